@@ -1,0 +1,1 @@
+//! Observes a Proxmox VE cluster and carries out plans on it.

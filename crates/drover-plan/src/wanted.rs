@@ -1,0 +1,201 @@
+//! What a front end asks for. Options stay as they were written, because a clone's type, and so the meaning of its
+//! options, may be known only from the cluster.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use drover_schema::GuestKind;
+
+use crate::{Origin, Sourced};
+
+/// Drover's own guest keys. They are no Proxmox options, but a mistyped key may have meant one.
+pub const GUEST_KEYS: &[&str] = &[
+    "after",
+    "bootstrap",
+    "clone",
+    "each",
+    "extends",
+    "full",
+    "ha",
+    "image",
+    "node",
+    "pool",
+    "raw",
+    "renamed_from",
+    "spread",
+    "state",
+    "storage",
+    "type",
+    "unset",
+    "user_data",
+    "vmid",
+    "wait",
+];
+
+/// A fleet: the guests that should exist.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Wanted {
+    /// The fleet's name, which goes in each guest's mark.
+    pub fleet: Sourced<String>,
+    /// Where guests with no `vmid` get theirs.
+    pub vmid_range: RangeInclusive<u32>,
+    /// The guests, in the order in which they were written. Keys are unique.
+    pub guests: Vec<WantedGuest>,
+    /// Keys of guests that were declared but could not be read. They are neither planned nor taken for strays.
+    pub unreadable: Vec<String>,
+}
+
+impl Wanted {
+    /// A fleet with no guests yet.
+    pub fn new(fleet: Sourced<String>) -> Self {
+        Self { fleet, vmid_range: 10_000..=99_999, guests: Vec::new(), unreadable: Vec::new() }
+    }
+}
+
+/// One guest as it should be. Whatever is left out is left alone.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WantedGuest {
+    /// Its identity, and its default `name` or `hostname`.
+    pub key: Sourced<String>,
+    /// Its type, when stated. Otherwise it is inferred from its source and options.
+    pub kind: Option<Sourced<GuestKind>>,
+    /// The nodes that it may be on. Empty means any.
+    pub nodes: Vec<Sourced<String>>,
+    /// A fixed VMID.
+    pub vmid: Option<Sourced<u32>>,
+    /// Its pool, which is created if missing.
+    pub pool: Option<Sourced<String>>,
+    /// The default storage for new volumes.
+    pub storage: Option<Sourced<String>>,
+    /// What it is made from. A container's `ostemplate` is an option like any other.
+    pub source: Option<Sourced<Source>>,
+    /// Whether a clone is a full copy.
+    pub full: Option<Sourced<bool>>,
+    /// Its power state, or that it should not exist.
+    pub state: Option<Sourced<State>>,
+    /// Keys, or globs of keys, that must be done before this guest starts.
+    pub after: Vec<Sourced<String>>,
+    /// Proxmox's options, weakest first. A key may repeat: later entries override earlier ones, property by property.
+    pub options: Vec<WrittenOption>,
+}
+
+impl WantedGuest {
+    /// A guest of which nothing is asked yet.
+    pub fn new(key: Sourced<String>) -> Self {
+        Self {
+            key,
+            kind: None,
+            nodes: Vec::new(),
+            vmid: None,
+            pool: None,
+            storage: None,
+            source: None,
+            full: None,
+            state: None,
+            after: Vec::new(),
+            options: Vec::new(),
+        }
+    }
+}
+
+/// What a new guest is made from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source {
+    /// A template, by name or VMID.
+    Clone(String),
+    /// A disk image that becomes a VM's boot disk, or a container's template.
+    Image(Image),
+}
+
+/// A disk image or container template.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Image {
+    /// Where it is.
+    pub source: Sourced<ImageSource>,
+    /// `algorithm:hex digits`, which a download must match.
+    pub checksum: Option<Sourced<String>>,
+    /// The storage that a download goes to.
+    pub storage: Option<Sourced<String>>,
+}
+
+impl Image {
+    /// An image with no checksum, for any storage that suits.
+    pub fn new(source: Sourced<ImageSource>) -> Self {
+        Self { source, checksum: None, storage: None }
+    }
+}
+
+/// Where an [`Image`] is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ImageSource {
+    /// On the cluster already, such as `local:import/debian.qcow2`.
+    Volume(String),
+    /// At a URL that the node downloads.
+    Url(String),
+}
+
+/// The `state` of a guest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// It exists and runs.
+    Running,
+    /// It exists and is shut down.
+    Stopped,
+    /// It does not exist.
+    Absent,
+}
+
+/// An option, or one property of an option, as its user wrote it.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WrittenOption {
+    /// Its name, which may be one that Proxmox does not have.
+    pub key: Sourced<String>,
+    /// Its value.
+    pub value: Sourced<Written>,
+}
+
+impl WrittenOption {
+    /// Pairs a name with a value.
+    pub fn new(key: Sourced<String>, value: Sourced<Written>) -> Self {
+        Self { key, value }
+    }
+
+    /// A plain option from a caller that keeps no positions.
+    pub fn text(key: &str, text: &str) -> Self {
+        Self::new(
+            Sourced::new(key.to_owned(), Origin::NONE),
+            Sourced::new(Written::Text(text.to_owned()), Origin::NONE),
+        )
+    }
+}
+
+impl fmt::Debug for WrittenOption {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value: &dyn fmt::Debug = if is_secret_option(&self.key.value) { &"<secret>" } else { &self.value };
+        formatter.debug_struct("WrittenOption").field("key", &self.key).field("value", value).finish()
+    }
+}
+
+/// A value as written, before its option's type gives it a meaning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Written {
+    /// A scalar, or Proxmox's own text for the option.
+    Text(String),
+    /// Items, as for `tags` or `sshkeys`.
+    List(Vec<Sourced<String>>),
+    /// The properties of a property string.
+    Map(Vec<WrittenOption>),
+}
+
+/// Whether the value of the option `key` must never be shown.
+pub fn is_secret_option(key: &str) -> bool {
+    matches!(key, "password" | "cipassword")
+}

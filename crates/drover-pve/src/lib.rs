@@ -1,0 +1,1 @@
+//! Provisions and manages QEMU VMs and LXC containers on Proxmox VE.

@@ -1,0 +1,1 @@
+//! A simulated Proxmox VE cluster for tests and trials.

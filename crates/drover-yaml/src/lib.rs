@@ -1,0 +1,1 @@
+//! YAML as a tree that keeps source positions and scalars as written.
