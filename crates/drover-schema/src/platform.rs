@@ -63,3 +63,40 @@ impl Release {
         }
     }
 }
+
+/// The releases in which an option or a property exists.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lifetime {
+    pub(crate) first: Release,
+    pub(crate) last: Release,
+}
+
+impl Lifetime {
+    pub(crate) const ALWAYS: Self = Self { first: Release::V8, last: Release::LATEST };
+
+    pub(crate) fn includes(self, release: Release) -> bool {
+        (self.first..=self.last).contains(&release)
+    }
+}
+
+/// Whose rules a value is judged by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rules {
+    /// Exactly one release's.
+    Of(Release),
+    /// The newest grammar, with the properties and values of every release.
+    AnyRelease,
+}
+
+impl Rules {
+    pub(crate) fn allow(self, lifetime: Lifetime) -> bool {
+        match self {
+            Self::Of(release) => lifetime.includes(release),
+            Self::AnyRelease => true,
+        }
+    }
+
+    pub(crate) fn are_v8(self) -> bool {
+        self == Self::Of(Release::V8)
+    }
+}
