@@ -1,1 +1,30 @@
 //! A client for the Proxmox VE API.
+//!
+//! This is the one place that knows Proxmox's habits on the wire: where it puts the reason for a refusal, that numbers
+//! may be text, and how a task ends. Every failure is classified here, so that no caller matches on message text.
+
+mod answers;
+mod calls;
+mod client;
+mod credentials;
+mod endpoint;
+mod error;
+mod lenient;
+mod pace;
+mod request;
+mod secrets;
+mod task;
+mod tls;
+mod transport;
+
+pub use answers::{ConfigRow, GuestRow, NodeRow, Resources, RunningTask, StorageRow, VolumeRow};
+pub use calls::GuestRef;
+pub use client::{Client, Connection};
+pub use credentials::Credentials;
+pub use endpoint::Endpoint;
+pub use error::{Error, ErrorKind, SetupError};
+pub use pace::Pace;
+pub use request::{Method, Request};
+pub use task::{TaskEnd, Upid};
+pub use tls::{Fingerprint, Trust};
+pub use transport::Exchange;

@@ -1,0 +1,74 @@
+//! Who is calling.
+
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::SetupError;
+
+/// An API token, or a user and password.
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    /// `user@realm` or `user@realm!token`.
+    pub(crate) identity: String,
+    pub(crate) secret: SecretString,
+    pub(crate) is_token: bool,
+}
+
+impl Credentials {
+    /// Reads `user@realm!name=secret`, with or without the header's `PVEAPIToken=`.
+    pub fn token(text: &str) -> Result<Self, SetupError> {
+        let text = text.trim().trim_start_matches("PVEAPIToken=");
+        let (identity, secret) = text.rsplit_once('=').ok_or(SetupError::MalformedToken)?;
+        let (user, name) = identity.rsplit_once('!').ok_or(SetupError::MalformedToken)?;
+        if !has_realm(user) || name.is_empty() || secret.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic())
+        {
+            return Err(SetupError::MalformedToken);
+        }
+        Ok(Self { identity: identity.to_owned(), secret: secret.into(), is_token: true })
+    }
+
+    /// A login as `user@realm`.
+    pub fn password(user: &str, password: &str) -> Result<Self, SetupError> {
+        let user = user.trim();
+        if !has_realm(user) {
+            return Err(SetupError::MissingRealm);
+        }
+        Ok(Self { identity: user.to_owned(), secret: password.into(), is_token: false })
+    }
+
+    /// The user, or the token's id. It holds no secret.
+    pub fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    /// Whether this is an API token.
+    pub fn is_token(&self) -> bool {
+        self.is_token
+    }
+
+    pub(crate) fn secret(&self) -> &str {
+        self.secret.expose_secret()
+    }
+}
+
+fn has_realm(user: &str) -> bool {
+    user.rsplit_once('@').is_some_and(|(name, realm)| !name.is_empty() && !realm.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn splits_a_token_and_hides_its_secret() {
+        let token = Credentials::token("PVEAPIToken=ci@pve!deploy=0a1b-2c\n").unwrap();
+        assert_eq!((token.identity(), token.secret()), ("ci@pve!deploy", "0a1b-2c"));
+        assert!(!format!("{token:?}").contains("0a1b"));
+    }
+
+    #[test]
+    fn refuses_a_token_with_a_part_missing() {
+        for text in ["0a1b-2c", "ci@pve!deploy", "ci@pve=0a1b", "ci!deploy=0a1b", "ci@pve!=0a1b", "ci@pve!d=a\nb"] {
+            assert_eq!(Credentials::token(text).unwrap_err(), SetupError::MalformedToken, "{text}");
+        }
+    }
+}

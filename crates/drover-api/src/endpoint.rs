@@ -1,0 +1,90 @@
+//! Where a cluster's API is.
+
+use std::fmt;
+use std::str::FromStr;
+
+use hyper::Uri;
+
+use crate::SetupError;
+
+const DEFAULT_PORT: u16 = 8006;
+const API_ROOT: &str = "/api2/json";
+
+/// The address of one node's API. It reads `pve.lan`, `pve.lan:8006`, or a URL copied from the browser.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    host: String,
+    port: u16,
+    /// What a reverse proxy puts before Proxmox's own paths.
+    prefix: String,
+}
+
+impl Endpoint {
+    pub(crate) fn api_url(&self, path: &str) -> String {
+        format!("{self}{API_ROOT}{path}")
+    }
+}
+
+impl FromStr for Endpoint {
+    type Err = SetupError;
+
+    fn from_str(text: &str) -> Result<Self, SetupError> {
+        let text = text.trim();
+        let rest = match text.split_once("://") {
+            None => text,
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => rest,
+            Some(_) => return Err(SetupError::NotHttps),
+        };
+        let uri: Uri = format!("https://{rest}").parse().map_err(|_| SetupError::MalformedAddress)?;
+        let authority = uri.authority().ok_or(SetupError::MalformedAddress)?;
+        if authority.as_str().contains('@') {
+            return Err(SetupError::LoginInAddress);
+        }
+        let port = match authority.port_u16() {
+            Some(port) => port,
+            None if authority.as_str() == authority.host() => DEFAULT_PORT,
+            None => return Err(SetupError::MalformedAddress),
+        };
+        if authority.host().is_empty() {
+            return Err(SetupError::MalformedAddress);
+        }
+        let prefix = uri.path().trim_end_matches('/').trim_end_matches(API_ROOT).to_owned();
+        Ok(Self { host: authority.host().to_owned(), port, prefix })
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "https://{}:{}{}", self.host, self.port, self.prefix)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_addresses_as_people_write_them() {
+        for (typed, meant) in [
+            ("pve.lan", "https://pve.lan:8006"),
+            (" pve.lan:8006/ ", "https://pve.lan:8006"),
+            ("https://pve.lan", "https://pve.lan:8006"),
+            ("https://pve.lan:443", "https://pve.lan:443"),
+            ("HTTPS://pve.lan:8006/api2/json/", "https://pve.lan:8006"),
+            ("https://pve.lan:8006/#v1:0:=qemu%2F100:4", "https://pve.lan:8006"),
+            ("https://[2001:db8::1]", "https://[2001:db8::1]:8006"),
+            ("https://proxy.lan:443/pve/", "https://proxy.lan:443/pve"),
+        ] {
+            assert_eq!(typed.parse::<Endpoint>().unwrap().to_string(), meant);
+        }
+    }
+
+    #[test]
+    fn refuses_what_it_would_have_to_guess() {
+        assert_eq!("http://pve.lan".parse::<Endpoint>(), Err(SetupError::NotHttps));
+        assert_eq!("https://root:hunter2@pve.lan".parse::<Endpoint>(), Err(SetupError::LoginInAddress));
+        for typed in ["", "pve lan", "pve.lan:99999", "pve.lan:port", ":8006", "<address>"] {
+            assert_eq!(typed.parse::<Endpoint>(), Err(SetupError::MalformedAddress), "{typed}");
+        }
+    }
+}

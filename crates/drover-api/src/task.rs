@@ -1,0 +1,183 @@
+//! Tasks, and the one watcher that waits for their end.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use crate::{Client, Error, ErrorKind, Method, Pace, Request, lenient};
+
+/// How long a task's node may fail to answer before its outcome counts as unknown. A restart of its API takes seconds.
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const LOG_LINES_KEPT: usize = 20;
+
+/// A task's id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Upid(String);
+
+impl Upid {
+    /// The task that an answer names, if it names one.
+    pub fn in_answer(data: &serde_json::Value) -> Option<Self> {
+        data.as_str().filter(|text| text.starts_with("UPID:")).map(|text| Self(text.to_owned()))
+    }
+
+    /// The node that runs it, which need not be the one that was called.
+    pub fn node(&self) -> &str {
+        self.field(1)
+    }
+
+    /// What it does, such as `qmclone`.
+    pub fn task_type(&self) -> &str {
+        self.field(5)
+    }
+
+    /// What it works on: mostly a VMID, and for a clone the source's.
+    pub fn subject(&self) -> &str {
+        self.field(6)
+    }
+
+    fn field(&self, position: usize) -> &str {
+        self.0.split(':').nth(position).unwrap_or_default()
+    }
+
+    fn request(&self, below: &str) -> Request {
+        Request::new(Method::Get, ["nodes", self.node(), "tasks", &self.0, below])
+    }
+}
+
+impl fmt::Display for Upid {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+/// Work that ended well.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TaskEnd {
+    /// The task, unless the call did its work without one.
+    pub upid: Option<Upid>,
+    /// The warnings that it counted.
+    pub warnings: Vec<String>,
+}
+
+/// Lets all who wait on one node share one list of its running tasks, so that requests grow with nodes, not tasks.
+#[derive(Default)]
+pub(crate) struct Watcher(Mutex<HashMap<String, Weak<NodeWatch>>>);
+
+type NodeWatch = tokio::sync::Mutex<Option<Listing>>;
+
+struct Listing {
+    asked: Instant,
+    running: HashSet<Upid>,
+}
+
+impl Watcher {
+    fn join(&self, node: &str) -> Arc<NodeWatch> {
+        let mut nodes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        nodes.get(node).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let watch = Arc::default();
+            nodes.insert(node.to_owned(), Arc::downgrade(&watch));
+            watch
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct Status {
+    status: String,
+    #[serde(default, deserialize_with = "lenient::optional_text")]
+    exitstatus: Option<String>,
+}
+
+impl Client {
+    /// Makes a call and, if it starts a task, waits for that task's end.
+    pub async fn run(&self, request: &Request) -> Result<TaskEnd, Error> {
+        match Upid::in_answer(&self.call(request).await?) {
+            Some(upid) => self.wait(&upid).await.map_err(|mut error| {
+                error.0.request = request.to_string();
+                error
+            }),
+            None => Ok(TaskEnd::default()),
+        }
+    }
+
+    /// Waits for a task's end, for as long as it runs. `WARNINGS` is success. Dropping the future leaves the task alone.
+    pub async fn wait(&self, upid: &Upid) -> Result<TaskEnd, Error> {
+        let exit = self.exit_status(upid).await;
+        let mut error = match exit {
+            Ok(exit) if exit == "OK" => return Ok(TaskEnd { upid: Some(upid.clone()), warnings: Vec::new() }),
+            Ok(exit) if exit.starts_with("WARNINGS") => {
+                let log = self.log(upid).await;
+                let counted = log.iter().filter_map(|line| line.strip_prefix("WARN: "));
+                let warnings: Vec<String> = counted.map(str::to_owned).collect();
+                let warnings = if warnings.is_empty() { vec![exit] } else { warnings };
+                return Ok(TaskEnd { upid: Some(upid.clone()), warnings });
+            }
+            Ok(exit) => {
+                let message = self.0.transport.secrets.mask(&exit);
+                let mut error = Error::new(ErrorKind::of_message(&exit), &upid.request("status"), message);
+                let mut log = self.log(upid).await;
+                log.retain(|line| !line.starts_with("TASK ERROR: ") && !line.starts_with("transferred "));
+                error.0.log = log.split_off(log.len().saturating_sub(LOG_LINES_KEPT));
+                error
+            }
+            Err(cause) => {
+                Error::new(ErrorKind::OutcomeUnknown, &cause.request(), format!("lost sight of the task: {cause}"))
+            }
+        };
+        error.0.task = Some(upid.clone());
+        Err(error)
+    }
+
+    async fn exit_status(&self, upid: &Upid) -> Result<String, Error> {
+        let watch = self.0.watcher.join(upid.node());
+        let pace = Pace::begin();
+        let (mut looked, mut answered) = (Instant::now(), Instant::now());
+        loop {
+            // Alone on a node, asking about the task itself is one request and not two.
+            let shared = Arc::strong_count(&watch) > 1;
+            let status = if shared && self.is_listed(&watch, upid, looked).await {
+                Ok(None)
+            } else {
+                let status = self.call_for::<Status>(&upid.request("status")).await;
+                status.map(|status| status.exitstatus.filter(|_| status.status == "stopped"))
+            };
+            looked = Instant::now();
+            match status {
+                Ok(Some(exit)) => return Ok(exit),
+                Ok(None) => answered = looked,
+                Err(error) if error.kind().is_transient() && answered.elapsed() < LONGEST_SILENCE => {}
+                Err(error) => return Err(error),
+            }
+            pace.pause().await;
+        }
+    }
+
+    /// Whether a list asked for after `since` shows the task as running. If not, its own status has the last word.
+    async fn is_listed(&self, watch: &NodeWatch, upid: &Upid, since: Instant) -> bool {
+        let mut listing = watch.lock().await;
+        if listing.as_ref().is_none_or(|listing| listing.asked <= since) {
+            let asked = Instant::now();
+            let tasks = self.running_tasks(upid.node()).await.unwrap_or_default();
+            *listing = Some(Listing { asked, running: tasks.into_iter().map(|task| task.upid).collect() });
+        }
+        listing.as_ref().is_some_and(|listing| listing.running.contains(upid))
+    }
+
+    /// The task's log, or none if it cannot be read: its exit status must be reported all the same.
+    async fn log(&self, upid: &Upid) -> Vec<String> {
+        #[derive(Deserialize)]
+        struct Line {
+            #[serde(deserialize_with = "lenient::text")]
+            t: String,
+        }
+        let lines: Vec<Line> = self.call_for(&upid.request("log").with("limit", 0)).await.unwrap_or_default();
+        let lines = lines.iter().filter(|line| !line.t.trim().is_empty() && line.t != "no content");
+        lines.map(|line| self.0.transport.secrets.mask(&line.t)).collect()
+    }
+}

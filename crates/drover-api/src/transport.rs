@@ -1,0 +1,184 @@
+//! One HTTPS exchange: a request out, and Proxmox's data or its whole reason back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::ext::ReasonPhrase;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use crate::secrets::Secrets;
+use crate::tls::Verifier;
+use crate::{Connection, Endpoint, Error, ErrorKind, Method, Request, SetupError};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Proxmox closes a connection that has been idle for 5 s. Letting go first avoids writing into one as it closes.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Enough to hide a distant cluster's latency, and few enough to leave its three workers time for other users.
+const REQUESTS_AT_ONCE: usize = 16;
+/// The list of a cluster with 10,000 guests is about a tenth of this.
+const LARGEST_ANSWER: usize = 64 << 20;
+const LONGEST_PLAIN_REASON: usize = 2000;
+
+/// One finished exchange, for a log. Secrets are masked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// The method and path.
+    pub request: String,
+    /// The parameters.
+    pub parameters: Vec<(String, String)>,
+    /// The HTTP status, if an answer came.
+    pub status: Option<u16>,
+    /// From sending to the end of the answer.
+    pub elapsed: Duration,
+}
+
+pub(crate) type Observer = Arc<dyn Fn(&Exchange) + Send + Sync>;
+
+pub(crate) struct Transport {
+    http: reqwest::Client,
+    endpoint: Endpoint,
+    verifier: Arc<Verifier>,
+    observer: Option<Observer>,
+    slots: Semaphore,
+    pub(crate) secrets: Secrets,
+}
+
+struct Answer {
+    status: reqwest::StatusCode,
+    phrase: Option<String>,
+    body: Vec<u8>,
+}
+
+#[derive(Default, Deserialize)]
+struct Refusal {
+    message: Option<String>,
+    errors: Option<BTreeMap<String, Value>>,
+}
+
+impl Transport {
+    pub(crate) fn new(connection: &Connection) -> Result<Self, SetupError> {
+        let verifier = Verifier::new(&connection.trust)?;
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(verifier.client_config()?)
+            .http1_only()
+            // Either would hand the credentials to a host that the user did not name.
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(connection.timeout)
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .user_agent(concat!("drover/", env!("CARGO_PKG_VERSION")))
+            .build()
+            .map_err(|error| SetupError::Library(root_cause(&error)))?;
+        Ok(Self {
+            http,
+            endpoint: connection.endpoint.clone(),
+            verifier,
+            observer: connection.observer.clone(),
+            slots: Semaphore::new(REQUESTS_AT_ONCE),
+            secrets: Secrets::default(),
+        })
+    }
+
+    /// Sends the request once, and returns the answer's `data`.
+    pub(crate) async fn send(&self, request: &Request, login: HeaderMap) -> Result<Value, Error> {
+        if request.has_dot_segment() {
+            return Err(Error::new(ErrorKind::Parameter, request, "`.` and `..` cannot be part of an API path"));
+        }
+        self.secrets.remember_parameters(request);
+        let _slot = self.slots.acquire().await;
+        let began = Instant::now();
+        let answer = self.exchange(request, login).await;
+        if let Some(observer) = &self.observer {
+            observer(&Exchange {
+                request: request.to_string(),
+                parameters: request.masked_parameters(),
+                status: answer.as_ref().ok().map(|answer| answer.status.as_u16()),
+                elapsed: began.elapsed(),
+            });
+        }
+        let answer = answer?;
+        if !answer.status.is_success() {
+            return Err(self.refusal(request, answer));
+        }
+        let data = serde_json::from_slice::<Value>(&answer.body)
+            .ok()
+            .and_then(|mut body| body.get_mut("data").map(Value::take));
+        data.ok_or_else(|| Error::new(ErrorKind::BadAnswer, request, "the answer is not from a Proxmox VE API"))
+    }
+
+    async fn exchange(&self, request: &Request, login: HeaderMap) -> Result<Answer, Error> {
+        let (url, form) = (self.endpoint.api_url(&request.path), request.form());
+        let with_query = || if form.is_empty() { url.clone() } else { format!("{url}?{form}") };
+        let with_body = |builder: reqwest::RequestBuilder| {
+            let builder = builder.header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+            builder.header(CONTENT_LENGTH, form.len()).body(form.clone())
+        };
+        let builder = match request.method {
+            Method::Get => self.http.get(with_query()),
+            Method::Delete => self.http.delete(with_query()),
+            Method::Post => with_body(self.http.post(&url)),
+            Method::Put => with_body(self.http.put(&url)),
+        };
+        let mut response = builder.headers(login).send().await.map_err(|error| self.no_answer(request, &error))?;
+        let phrase = response.extensions().get::<ReasonPhrase>();
+        let phrase = phrase.map(|phrase| String::from_utf8_lossy(phrase.as_bytes()).into_owned());
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.no_answer(request, &error))? {
+            if body.len() + chunk.len() > LARGEST_ANSWER {
+                let message = format!("the answer is larger than {} MiB", LARGEST_ANSWER >> 20);
+                return Err(Error::new(ErrorKind::BadAnswer, request, message));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Answer { status: response.status(), phrase, body })
+    }
+
+    fn no_answer(&self, request: &Request, cause: &reqwest::Error) -> Error {
+        if cause.is_connect()
+            && let Some(rejection) = self.verifier.last_rejection()
+        {
+            let message = format!("the certificate of {} is not trusted: {}", self.endpoint, rejection.reason);
+            let mut error = Error::new(ErrorKind::Certificate, request, message);
+            error.0.fingerprint = Some(rejection.fingerprint);
+            return error;
+        }
+        let reason = if cause.is_timeout() { "timed out".to_owned() } else { self.secrets.mask(&root_cause(cause)) };
+        if cause.is_connect() || cause.is_builder() {
+            Error::new(ErrorKind::Unreachable, request, format!("cannot connect to {}: {reason}", self.endpoint))
+        } else {
+            Error::new(ErrorKind::OutcomeUnknown, request, format!("no answer from {}: {reason}", self.endpoint))
+        }
+    }
+
+    /// Newer releases put the whole reason in `message`; older ones have only its first line, as the reason phrase.
+    fn refusal(&self, request: &Request, answer: Answer) -> Error {
+        let parsed = serde_json::from_slice::<Refusal>(&answer.body);
+        let is_plain = parsed.is_err() && answer.body.len() <= LONGEST_PLAIN_REASON && !answer.body.starts_with(b"<");
+        let plain = is_plain.then(|| String::from_utf8_lossy(&answer.body).into_owned());
+        let refusal = parsed.unwrap_or_default();
+        let message =
+            [refusal.message, plain, answer.phrase].into_iter().flatten().find(|text| !text.trim().is_empty());
+        let message = message.unwrap_or_else(|| answer.status.to_string());
+        let status = answer.status.as_u16();
+        let mut error =
+            Error::new(ErrorKind::of_answer(status, message.trim()), request, self.secrets.mask(message.trim()));
+        error.0.status = Some(status);
+        for (name, reason) in refusal.errors.unwrap_or_default() {
+            let reason = reason.as_str().map_or_else(|| reason.to_string(), str::to_owned);
+            error.0.parameters.insert(name, self.secrets.mask(reason.trim()));
+        }
+        error
+    }
+}
+
+/// The HTTP library's own message is only "error sending request".
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}
