@@ -11,6 +11,7 @@ pub struct Credentials {
     pub(crate) identity: String,
     pub(crate) secret: SecretString,
     pub(crate) is_token: bool,
+    pub(crate) second_factor: Option<SecretString>,
 }
 
 impl Credentials {
@@ -23,7 +24,7 @@ impl Credentials {
         {
             return Err(SetupError::MalformedToken);
         }
-        Ok(Self { identity: identity.to_owned(), secret: secret.into(), is_token: true })
+        Ok(Self { identity: identity.to_owned(), secret: secret.into(), is_token: true, second_factor: None })
     }
 
     /// A login as `user@realm`.
@@ -32,7 +33,17 @@ impl Credentials {
         if !has_realm(user) {
             return Err(SetupError::MissingRealm);
         }
-        Ok(Self { identity: user.to_owned(), secret: password.into(), is_token: false })
+        Ok(Self { identity: user.to_owned(), secret: password.into(), is_token: false, second_factor: None })
+    }
+
+    /// Adds the answer to a second factor: an authenticator's digits, or `recovery:` and a recovery key.
+    ///
+    /// It is sent at most once. The client then stays logged in for as long as it makes a call every hour or so.
+    #[must_use]
+    pub fn with_second_factor(self, answer: &str) -> Self {
+        let answer: String = answer.split_whitespace().collect();
+        let answer = if answer.contains(':') { answer } else { format!("totp:{answer}") };
+        Self { second_factor: Some(answer.into()), ..self }
     }
 
     /// The user, or the token's id. It holds no secret.

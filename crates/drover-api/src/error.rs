@@ -7,6 +7,9 @@ use serde::Serialize;
 
 use crate::{Fingerprint, Upid};
 
+/// What Proxmox says of a task whose worker died.
+pub(crate) const NO_EXIT_STATUS: &str = "unexpected status";
+
 /// Connection settings that cannot work. The text that was given is not repeated, since it may hold a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -52,7 +55,7 @@ pub enum ErrorKind {
     OutcomeUnknown,
     /// The token or password is wrong.
     Unauthenticated,
-    /// The password is right, but the user has a second factor.
+    /// The password is right, but the user has a second factor, and no answer to it or a wrong one was given.
     SecondFactor,
     /// This login may not do that.
     Forbidden,
@@ -122,7 +125,7 @@ impl ErrorKind {
             Self::AlreadyInState
         } else if has("does not exist") {
             Self::Missing
-        } else if message == "unexpected status" {
+        } else if message == NO_EXIT_STATUS {
             Self::OutcomeUnknown
         } else {
             Self::Refused

@@ -10,6 +10,11 @@ use crate::secrets::{MASK, is_secret_parameter};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const ESCAPED_IN_PATH: &AsciiSet = &ESCAPED.remove(b':').remove(b'@').remove(b'!');
 
+/// Spells text as it is in a form.
+pub(crate) fn escape(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
 /// The HTTP methods that the API has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -46,8 +51,8 @@ pub struct Request {
 impl Request {
     /// A call to the path made of `segments`. Each is escaped, so that it stays one segment.
     pub fn new<S: AsRef<str>>(method: Method, segments: impl IntoIterator<Item = S>) -> Self {
-        let escape = |segment: S| format!("/{}", utf8_percent_encode(segment.as_ref(), ESCAPED_IN_PATH));
-        Self { method, path: segments.into_iter().map(escape).collect(), parameters: Vec::new() }
+        let escaped = |segment: S| format!("/{}", utf8_percent_encode(segment.as_ref(), ESCAPED_IN_PATH));
+        Self { method, path: segments.into_iter().map(escaped).collect(), parameters: Vec::new() }
     }
 
     /// Adds a parameter.
@@ -69,9 +74,7 @@ impl Request {
     }
 
     pub(crate) fn form(&self) -> String {
-        let pair = |(name, value): &(String, String)| {
-            format!("{}={}", utf8_percent_encode(name, ESCAPED), utf8_percent_encode(value, ESCAPED))
-        };
+        let pair = |(name, value): &(String, String)| format!("{}={}", escape(name), escape(value));
         self.parameters.iter().map(pair).collect::<Vec<_>>().join("&")
     }
 

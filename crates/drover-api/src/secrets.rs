@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use crate::Request;
+use crate::request::escape;
 
 pub(crate) const MASK: &str = "********";
 
@@ -20,10 +21,11 @@ pub(crate) fn is_secret_parameter(name: &str) -> bool {
 pub(crate) struct Secrets(Mutex<BTreeSet<String>>);
 
 impl Secrets {
+    /// Line by line and trimmed, because that is how messages and logs repeat it; and as it was sent.
     pub(crate) fn remember(&self, secret: &str) {
-        if secret.len() >= SHORTEST_MASKED {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(secret.to_owned());
-        }
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_MASKED);
+        let spellings = lines.flat_map(|line| [line.to_owned(), escape(line)]);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(spellings);
     }
 
     pub(crate) fn remember_parameters(&self, request: &Request) {

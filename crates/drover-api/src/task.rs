@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use crate::error::NO_EXIT_STATUS;
 use crate::{Client, Error, ErrorKind, Method, Pace, Request, lenient};
 
 /// How long a task's node may fail to answer before its outcome counts as unknown. A restart of its API takes seconds.
@@ -73,7 +74,7 @@ type NodeWatch = tokio::sync::Mutex<Option<Listing>>;
 
 struct Listing {
     asked: Instant,
-    running: HashSet<Upid>,
+    running: Result<HashSet<Upid>, Error>,
 }
 
 impl Watcher {
@@ -94,6 +95,12 @@ struct Status {
     exitstatus: Option<String>,
 }
 
+impl Status {
+    fn into_exit(self) -> Option<String> {
+        (self.status == "stopped").then(|| self.exitstatus.unwrap_or_else(|| NO_EXIT_STATUS.to_owned()))
+    }
+}
+
 impl Client {
     /// Makes a call and, if it starts a task, waits for that task's end.
     pub async fn run(&self, request: &Request) -> Result<TaskEnd, Error> {
@@ -111,7 +118,7 @@ impl Client {
         let exit = self.exit_status(upid).await;
         let mut error = match exit {
             Ok(exit) if exit == "OK" => return Ok(TaskEnd { upid: Some(upid.clone()), warnings: Vec::new() }),
-            Ok(exit) if exit.starts_with("WARNINGS") => {
+            Ok(exit) if exit.strip_prefix("WARNINGS: ").is_some_and(|count| count.parse::<u64>().is_ok()) => {
                 let log = self.log(upid).await;
                 let counted = log.iter().filter_map(|line| line.strip_prefix("WARN: "));
                 let warnings: Vec<String> = counted.map(str::to_owned).collect();
@@ -140,12 +147,13 @@ impl Client {
         let (mut looked, mut answered) = (Instant::now(), Instant::now());
         loop {
             // Alone on a node, asking about the task itself is one request and not two.
-            let shared = Arc::strong_count(&watch) > 1;
-            let status = if shared && self.is_listed(&watch, upid, looked).await {
-                Ok(None)
-            } else {
-                let status = self.call_for::<Status>(&upid.request("status")).await;
-                status.map(|status| status.exitstatus.filter(|_| status.status == "stopped"))
+            let is_shared = Arc::strong_count(&watch) > 1;
+            let listed = if is_shared { self.is_listed(&watch, upid, looked).await } else { Ok(false) };
+            let status = match listed {
+                Ok(true) => Ok(None),
+                // Asking a silent node about each task would take up the connections that other nodes need.
+                Err(error) if error.kind().is_transient() && answered.elapsed() < LONGEST_SILENCE => Err(error),
+                Ok(false) | Err(_) => self.call_for(&upid.request("status")).await.map(Status::into_exit),
             };
             looked = Instant::now();
             match status {
@@ -159,14 +167,17 @@ impl Client {
     }
 
     /// Whether a list asked for after `since` shows the task as running. If not, its own status has the last word.
-    async fn is_listed(&self, watch: &NodeWatch, upid: &Upid, since: Instant) -> bool {
-        let mut listing = watch.lock().await;
-        if listing.as_ref().is_none_or(|listing| listing.asked <= since) {
-            let asked = Instant::now();
-            let tasks = self.running_tasks(upid.node()).await.unwrap_or_default();
-            *listing = Some(Listing { asked, running: tasks.into_iter().map(|task| task.upid).collect() });
-        }
-        listing.as_ref().is_some_and(|listing| listing.running.contains(upid))
+    async fn is_listed(&self, watch: &NodeWatch, upid: &Upid, since: Instant) -> Result<bool, Error> {
+        let mut latest = watch.lock().await;
+        let listing = match latest.take_if(|listing| listing.asked > since) {
+            Some(listing) => listing,
+            None => {
+                let asked = Instant::now();
+                let tasks = self.running_tasks(upid.node()).await;
+                Listing { asked, running: tasks.map(|tasks| tasks.into_iter().map(|task| task.upid).collect()) }
+            }
+        };
+        latest.insert(listing).running.as_ref().map(|running| running.contains(upid)).map_err(Error::clone)
     }
 
     /// The task's log, or none if it cannot be read: its exit status must be reported all the same.

@@ -1,23 +1,33 @@
 //! Which certificates to trust.
 
-use std::fmt;
+use std::error::Error;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::{fmt, io, iter};
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, RootCertStore, SignatureScheme};
 use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 use crate::SetupError;
 
+const NO_AUTHORITY: &str = "no trusted authority issued it";
+const NO_KEY: &str = "the server did not prove that it holds the key";
+
 /// A certificate's SHA-256. It prints as Proxmox shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fingerprint([u8; 32]);
+
+impl Fingerprint {
+    fn of(certificate: &CertificateDer<'_>) -> Self {
+        Self(Sha256::digest(certificate).into())
+    }
+}
 
 impl FromStr for Fingerprint {
     type Err = SetupError;
@@ -58,19 +68,69 @@ pub enum Trust {
     Insecure,
 }
 
-/// A certificate that was turned down.
-#[derive(Clone, Debug)]
+/// A certificate that was turned down. It travels inside the TLS library's error.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}")]
 pub(crate) struct Rejection {
     pub(crate) fingerprint: Fingerprint,
-    pub(crate) reason: String,
+    reason: String,
 }
 
-/// Applies a [`Trust`], and remembers what it last turned down, which the HTTP library's error does not carry.
+/// The failures of a handshake that trying again will not cure.
+pub(crate) enum HandshakeFailure {
+    Untrusted(Rejection),
+    NotTls,
+}
+
+impl HandshakeFailure {
+    pub(crate) fn behind(error: &(dyn Error + 'static)) -> Option<Self> {
+        // The `source` of an I/O error skips the error that it wraps.
+        let mut causes = iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+            None => error.source(),
+        });
+        match causes.find_map(|cause| cause.downcast_ref())? {
+            rustls::Error::InvalidCertificate(CertificateError::Other(OtherError(cause))) => {
+                cause.downcast_ref().cloned().map(Self::Untrusted)
+            }
+            rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType) => Some(Self::NotTls),
+            _ => None,
+        }
+    }
+}
+
+fn reject(certificate: &CertificateDer<'_>, reason: impl Into<String>) -> rustls::Error {
+    let rejection = Rejection { fingerprint: Fingerprint::of(certificate), reason: reason.into() };
+    CertificateError::Other(OtherError(Arc::new(rejection))).into()
+}
+
+fn explain(error: rustls::Error) -> String {
+    use CertificateError::{BadSignature, Expired, ExpiredContext, NotValidYet, NotValidYetContext, UnknownIssuer};
+    match error {
+        // A bad signature means that another authority of the same name issued it.
+        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => NO_AUTHORITY.to_owned(),
+        rustls::Error::InvalidCertificate(Expired | ExpiredContext { .. }) => "it has expired".to_owned(),
+        rustls::Error::InvalidCertificate(NotValidYet | NotValidYetContext { .. }) => {
+            "by this machine's clock it is not valid yet".to_owned()
+        }
+        rustls::Error::InvalidCertificate(cause) => cause.to_string(),
+        other => other.to_string(),
+    }
+}
+
+pub(crate) fn client_config(trust: &Trust) -> Result<ClientConfig, SetupError> {
+    let verifier = Verifier::new(trust)?;
+    let builder = ClientConfig::builder_with_provider(verifier.provider.clone())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| SetupError::Library(error.to_string()))?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}
+
+/// Applies a [`Trust`].
 #[derive(Debug)]
-pub(crate) struct Verifier {
+struct Verifier {
     provider: Arc<CryptoProvider>,
     rule: Rule,
-    rejection: Mutex<Option<Rejection>>,
 }
 
 #[derive(Debug)]
@@ -83,7 +143,7 @@ enum Rule {
 }
 
 impl Verifier {
-    pub(crate) fn new(trust: &Trust) -> Result<Arc<Self>, SetupError> {
+    fn new(trust: &Trust) -> Result<Self, SetupError> {
         let provider = Arc::new(aws_lc_rs::default_provider());
         let rule = match trust {
             Trust::System => rustls_platform_verifier::Verifier::new(provider.clone())
@@ -97,29 +157,7 @@ impl Verifier {
             Trust::Fingerprint(fingerprint) => Rule::Pinned(*fingerprint),
             Trust::Insecure => Rule::Anybody,
         };
-        Ok(Arc::new(Self { provider, rule, rejection: Mutex::default() }))
-    }
-
-    pub(crate) fn client_config(self: &Arc<Self>) -> Result<ClientConfig, SetupError> {
-        let builder = ClientConfig::builder_with_provider(self.provider.clone())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| SetupError::Library(error.to_string()))?;
-        Ok(builder.dangerous().with_custom_certificate_verifier(self.clone()).with_no_client_auth())
-    }
-
-    pub(crate) fn last_rejection(&self) -> Option<Rejection> {
-        self.rejection.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    fn explain(&self, error: &rustls::Error) -> String {
-        match (&self.rule, error) {
-            (Rule::Pinned(_), _) => "it is not the one whose fingerprint was given".to_owned(),
-            (_, rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
-                "no trusted authority issued it".to_owned()
-            }
-            (_, rustls::Error::InvalidCertificate(cause)) => cause.to_string(),
-            (_, other) => other.to_string(),
-        }
+        Ok(Self { provider, rule })
     }
 }
 
@@ -132,16 +170,15 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let fingerprint = Fingerprint(Sha256::digest(certificate).into());
-        let verdict = match &self.rule {
-            Rule::Chain(chain) => chain.verify_server_cert(certificate, intermediates, name, ocsp, now),
-            Rule::Pinned(pinned) if *pinned == fingerprint => Ok(ServerCertVerified::assertion()),
+        match &self.rule {
+            Rule::Chain(chain) => chain
+                .verify_server_cert(certificate, intermediates, name, ocsp, now)
+                .map_err(|error| reject(certificate, explain(error))),
+            Rule::Nobody => Err(reject(certificate, NO_AUTHORITY)),
+            Rule::Pinned(pinned) if *pinned == Fingerprint::of(certificate) => Ok(ServerCertVerified::assertion()),
+            Rule::Pinned(_) => Err(reject(certificate, "it is not the one whose fingerprint was given")),
             Rule::Anybody => Ok(ServerCertVerified::assertion()),
-            Rule::Pinned(_) | Rule::Nobody => Err(CertificateError::UnknownIssuer.into()),
-        };
-        let rejection = verdict.as_ref().err().map(|error| Rejection { fingerprint, reason: self.explain(error) });
-        *self.rejection.lock().unwrap_or_else(PoisonError::into_inner) = rejection;
-        verdict
+        }
     }
 
     // A pinned certificate is public: only these signatures show that the server holds its key.
@@ -152,6 +189,7 @@ impl ServerCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
         verify_tls12_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+            .map_err(|_| reject(certificate, NO_KEY))
     }
 
     fn verify_tls13_signature(
@@ -161,6 +199,7 @@ impl ServerCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
         verify_tls13_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
+            .map_err(|_| reject(certificate, NO_KEY))
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

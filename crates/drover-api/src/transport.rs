@@ -1,19 +1,17 @@
 //! One HTTPS exchange: a request out, and Proxmox's data or its whole reason back.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::ext::ReasonPhrase;
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
-use serde::Deserialize;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::secrets::Secrets;
-use crate::tls::Verifier;
-use crate::{Connection, Endpoint, Error, ErrorKind, Method, Request, SetupError};
+use crate::tls::{self, HandshakeFailure};
+use crate::{Connection, Endpoint, Error, ErrorKind, Method, Request, SetupError, refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Proxmox closes a connection that has been idle for 5 s. Letting go first avoids writing into one as it closes.
@@ -22,7 +20,6 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUESTS_AT_ONCE: usize = 16;
 /// The list of a cluster with 10,000 guests is about a tenth of this.
 const LARGEST_ANSWER: usize = 64 << 20;
-const LONGEST_PLAIN_REASON: usize = 2000;
 
 /// One finished exchange, for a log. Secrets are masked.
 #[derive(Clone, Debug)]
@@ -43,29 +40,23 @@ pub(crate) type Observer = Arc<dyn Fn(&Exchange) + Send + Sync>;
 pub(crate) struct Transport {
     http: reqwest::Client,
     endpoint: Endpoint,
-    verifier: Arc<Verifier>,
     observer: Option<Observer>,
     slots: Semaphore,
     pub(crate) secrets: Secrets,
 }
 
-struct Answer {
-    status: reqwest::StatusCode,
-    phrase: Option<String>,
-    body: Vec<u8>,
-}
-
-#[derive(Default, Deserialize)]
-struct Refusal {
-    message: Option<String>,
-    errors: Option<BTreeMap<String, Value>>,
+pub(crate) struct Answer {
+    pub(crate) status: reqwest::StatusCode,
+    /// Absent when it is the standard one for the status.
+    pub(crate) phrase: Option<String>,
+    pub(crate) location: Option<String>,
+    pub(crate) body: Vec<u8>,
 }
 
 impl Transport {
     pub(crate) fn new(connection: &Connection) -> Result<Self, SetupError> {
-        let verifier = Verifier::new(&connection.trust)?;
         let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(verifier.client_config()?)
+            .tls_backend_preconfigured(tls::client_config(&connection.trust)?)
             .http1_only()
             // Either would hand the credentials to a host that the user did not name.
             .no_proxy()
@@ -79,7 +70,6 @@ impl Transport {
         Ok(Self {
             http,
             endpoint: connection.endpoint.clone(),
-            verifier,
             observer: connection.observer.clone(),
             slots: Semaphore::new(REQUESTS_AT_ONCE),
             secrets: Secrets::default(),
@@ -96,16 +86,17 @@ impl Transport {
         let began = Instant::now();
         let answer = self.exchange(request, login).await;
         if let Some(observer) = &self.observer {
+            let parameters = request.masked_parameters().into_iter();
             observer(&Exchange {
                 request: request.to_string(),
-                parameters: request.masked_parameters(),
+                parameters: parameters.map(|(name, value)| (name, self.secrets.mask(&value))).collect(),
                 status: answer.as_ref().ok().map(|answer| answer.status.as_u16()),
                 elapsed: began.elapsed(),
             });
         }
         let answer = answer?;
         if !answer.status.is_success() {
-            return Err(self.refusal(request, answer));
+            return Err(refusal::explain(request, answer, &self.secrets));
         }
         let data = serde_json::from_slice::<Value>(&answer.body)
             .ok()
@@ -129,6 +120,7 @@ impl Transport {
         let mut response = builder.headers(login).send().await.map_err(|error| self.no_answer(request, &error))?;
         let phrase = response.extensions().get::<ReasonPhrase>();
         let phrase = phrase.map(|phrase| String::from_utf8_lossy(phrase.as_bytes()).into_owned());
+        let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.no_answer(request, &error))? {
             if body.len() + chunk.len() > LARGEST_ANSWER {
@@ -137,17 +129,12 @@ impl Transport {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Answer { status: response.status(), phrase, body })
+        Ok(Answer { status: response.status(), phrase, location, body })
     }
 
     fn no_answer(&self, request: &Request, cause: &reqwest::Error) -> Error {
-        if cause.is_connect()
-            && let Some(rejection) = self.verifier.last_rejection()
-        {
-            let message = format!("the certificate of {} is not trusted: {}", self.endpoint, rejection.reason);
-            let mut error = Error::new(ErrorKind::Certificate, request, message);
-            error.0.fingerprint = Some(rejection.fingerprint);
-            return error;
+        if let Some(failure) = HandshakeFailure::behind(cause).filter(|_| cause.is_connect()) {
+            return self.failed_handshake(request, failure);
         }
         let reason = if cause.is_timeout() { "timed out".to_owned() } else { self.secrets.mask(&root_cause(cause)) };
         if cause.is_connect() || cause.is_builder() {
@@ -157,24 +144,21 @@ impl Transport {
         }
     }
 
-    /// Newer releases put the whole reason in `message`; older ones have only its first line, as the reason phrase.
-    fn refusal(&self, request: &Request, answer: Answer) -> Error {
-        let parsed = serde_json::from_slice::<Refusal>(&answer.body);
-        let is_plain = parsed.is_err() && answer.body.len() <= LONGEST_PLAIN_REASON && !answer.body.starts_with(b"<");
-        let plain = is_plain.then(|| String::from_utf8_lossy(&answer.body).into_owned());
-        let refusal = parsed.unwrap_or_default();
-        let message =
-            [refusal.message, plain, answer.phrase].into_iter().flatten().find(|text| !text.trim().is_empty());
-        let message = message.unwrap_or_else(|| answer.status.to_string());
-        let status = answer.status.as_u16();
-        let mut error =
-            Error::new(ErrorKind::of_answer(status, message.trim()), request, self.secrets.mask(message.trim()));
-        error.0.status = Some(status);
-        for (name, reason) in refusal.errors.unwrap_or_default() {
-            let reason = reason.as_str().map_or_else(|| reason.to_string(), str::to_owned);
-            error.0.parameters.insert(name, self.secrets.mask(reason.trim()));
+    fn failed_handshake(&self, request: &Request, failure: HandshakeFailure) -> Error {
+        let endpoint = &self.endpoint;
+        match failure {
+            HandshakeFailure::Untrusted(rejection) => {
+                let message = format!("the certificate of {endpoint} is not trusted: {rejection}");
+                let mut error = Error::new(ErrorKind::Certificate, request, message);
+                error.0.fingerprint = Some(rejection.fingerprint);
+                error
+            }
+            HandshakeFailure::NotTls => {
+                let message =
+                    format!("the server at {endpoint} does not speak HTTPS; Proxmox's API is usually on port 8006");
+                Error::new(ErrorKind::BadAnswer, request, message)
+            }
         }
-        error
     }
 }
 
