@@ -47,6 +47,16 @@ impl PropertySpec {
         self.description
     }
 
+    /// Its other names, in any release.
+    pub fn aliases(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.name_in_v8.into_iter().chain(self.aliases.iter().copied())
+    }
+
+    /// The property that must be given along with this one.
+    pub fn requires(&self) -> Option<&'static str> {
+        self.requires
+    }
+
     pub(crate) fn name_under(&self, rules: Rules) -> &'static str {
         self.name_in_v8.filter(|_| rules.are_v8()).unwrap_or(self.name)
     }

@@ -117,7 +117,8 @@ impl OptionSpec {
 
     /// Writes properties, known or not, in Proxmox's order and in a spelling that every release accepts.
     ///
-    /// The grammar has no quoting: a value with a comma in it reads back as several items.
+    /// The grammar has no quoting: a value with a comma in it reads back as several items. No properties give
+    /// the empty text, which Proxmox may refuse: delete the option instead.
     pub fn print(&self, properties: &Properties) -> String {
         self.format().unwrap_or(&Format::EMPTY).print(properties, Style::Lossless)
     }

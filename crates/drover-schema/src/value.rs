@@ -65,6 +65,26 @@ impl ValueSpec {
         self.format_name
     }
 
+    /// The least number allowed.
+    pub fn minimum(&self) -> Option<i64> {
+        self.minimum
+    }
+
+    /// The greatest number allowed.
+    pub fn maximum(&self) -> Option<i64> {
+        self.maximum
+    }
+
+    /// The fewest characters allowed.
+    pub fn shortest(&self) -> Option<usize> {
+        self.min_length
+    }
+
+    /// The most characters allowed.
+    pub fn longest(&self) -> Option<usize> {
+        self.max_length
+    }
+
     /// Judges one value. A boolean must be `0` or `1` by now.
     pub fn validate(&self, text: &str, release: Release) -> Result<(), Invalid> {
         self.check("", text, Rules::Of(release))

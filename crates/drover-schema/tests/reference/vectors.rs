@@ -1,11 +1,10 @@
 //! Values that were put to Proxmox's own code, and what it made of them.
-#![cfg(test)]
-
-mod reference;
 
 use drover_schema::{GuestKind, OptionSpec, Properties, Release, lookup};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+
+use crate::published;
 
 #[derive(Debug, Deserialize)]
 struct Vector {
@@ -34,7 +33,7 @@ impl Vector {
 
 /// Runs `check` on the vectors that `wanted` picks, and makes sure that there are `count` of them.
 fn each_vector(count: usize, wanted: fn(&Vector) -> bool, check: fn(&Vector)) {
-    let text = reference::read("vectors-9.jsonl");
+    let text = published::read("vectors-9.jsonl");
     let vectors: Vec<Vector> = text.lines().map(|line| serde_json::from_str(line).unwrap()).filter(wanted).collect();
     assert_eq!(vectors.len(), count);
     vectors.iter().for_each(check);
