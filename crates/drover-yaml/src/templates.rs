@@ -1,0 +1,53 @@
+//! Hides unquoted Jinja from the parser, which would take `{{ node }}` for a map inside a map.
+
+use crate::Span;
+
+/// Where `text` has a `{{ ... }}` or `{% ... %}` on one line, in order.
+pub(crate) fn find(text: &str) -> Vec<Span> {
+    let mut found = Vec::new();
+    let mut open = None;
+    for (at, pair) in text.as_bytes().windows(2).enumerate() {
+        match (pair, open) {
+            // The last opening wins: in `{{{ key }}: 1}` the first brace is YAML's.
+            (b"{{", _) => open = Some((at, b"}}")),
+            (b"{%", _) => open = Some((at, b"%}")),
+            ([b'\n' | b'\r', _], _) => open = None,
+            (_, Some((start, closing))) if pair == closing => {
+                open = None;
+                let span = start..at + closing.len();
+                if text.get(span.clone()).is_some_and(has_paired_quotes) {
+                    found.push(span);
+                }
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// An odd quote may be YAML's own, and end the scalar that the braces opened in.
+fn has_paired_quotes(template: &str) -> bool {
+    ['"', '\''].iter().all(|quote| template.matches(*quote).count().is_multiple_of(2))
+}
+
+/// `text` with a letter in place of each byte of `templates`, so that every offset holds for both.
+pub(crate) fn hide(text: &str, templates: &[Span]) -> String {
+    let mut hidden = String::with_capacity(text.len());
+    for template in templates {
+        hidden.push_str(text.get(hidden.len()..template.start).unwrap_or_default());
+        hidden.extend(std::iter::repeat_n('x', template.len()));
+    }
+    hidden.push_str(text.get(hidden.len()..).unwrap_or_default());
+    hidden
+}
+
+/// Puts the templates back into a plain scalar that the parser read from `hidden` as `folded`.
+pub(crate) fn restore(folded: &str, hidden: &str, written: &str) -> String {
+    // Folding changes only white space, so all other bytes still pair up.
+    let mut originals = hidden.bytes().zip(written.bytes()).filter(|(byte, _)| !byte.is_ascii_whitespace());
+    let restore = |byte: u8| match byte.is_ascii_whitespace() {
+        true => byte,
+        false => originals.next().map_or(byte, |(_, original)| original),
+    };
+    String::from_utf8_lossy(&folded.bytes().map(restore).collect::<Vec<_>>()).into_owned()
+}
