@@ -1,0 +1,143 @@
+//! Reads a fleet's YAML files into trees, and remembers their text for diagnostics.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use drover_plan::{Diagnostic, Origin};
+use drover_yaml::{Node, Span, Value};
+
+use crate::item::{Content, Field, Item, is_raw_lxc_key};
+use crate::limits::{MAX_FILES, VALUE_WEIGHT};
+use crate::outside::read_file;
+use crate::report::{Outcome, Report, all, repeated};
+use crate::secrets::{ITEM, Secrets};
+use crate::sources::Sources;
+use crate::{secret_lines, syntax};
+
+/// What a file is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Fleet,
+    Items,
+}
+
+#[derive(Default)]
+pub(crate) struct Files {
+    pub(crate) sources: Sources,
+    pub(crate) secrets: Secrets,
+    origins: HashMap<(usize, Span), Origin>,
+    /// For each file, what its lines suggest is secret, in order.
+    suspect_spans: Vec<Vec<Span>>,
+    has_broken_file: bool,
+}
+
+impl Files {
+    /// Reads the file that `named_at` names.
+    pub(crate) fn read(
+        &mut self,
+        path: &Path,
+        named_at: Origin,
+        purpose: Purpose,
+        report: &mut Report,
+    ) -> Outcome<Item> {
+        if self.sources.file_count() >= MAX_FILES {
+            let diagnostic = Diagnostic::error("limit", format!("the fleet has more than {MAX_FILES} files"));
+            return Err(report.stop(diagnostic.at(named_at, "this is one too many").help("join some of them")));
+        }
+        let text = read_file(path, drover_yaml::MAX_BYTES).map_err(|failure| report.add(failure.at(named_at)))?;
+        report.spend(text.len(), named_at)?;
+        let parsed = drover_yaml::parse(&text);
+        self.suspect_spans.push(match parsed {
+            Ok(_) => secret_lines::in_any_file(&text),
+            Err(_) => secret_lines::in_broken_file(&text, purpose == Purpose::Items),
+        });
+        let file = self.sources.add_file(path, text);
+        let document = parsed.map_err(|error| {
+            self.has_broken_file = true;
+            let origin = self.origin(file, error.span.clone());
+            report.add(syntax::explain(&error, self.sources.text(file), origin))
+        })?;
+
+        let root = match &document.root {
+            Some(root) => convert(root, &mut |span| self.origin(file, span), report)?,
+            None => Item::new(Content::Null, self.origin(file, 0..0)),
+        };
+        self.secrets.scan(&root);
+        if purpose == Purpose::Items {
+            self.secrets.define(ITEM, &root);
+        }
+        for duplicate in document.duplicates.into_iter().filter(|duplicate| !is_raw_lxc_key(&duplicate.key)) {
+            let [first, again] = [duplicate.first, duplicate.again].map(|span| self.origin(file, span));
+            report.add(repeated(&self.quote(&duplicate.key, again), first, again));
+        }
+        Ok(root)
+    }
+
+    /// Whether what is written at `origin` must stay out of messages.
+    pub(crate) fn is_secret(&self, origin: Origin) -> bool {
+        self.secrets.holds(origin) || self.holds_stray_secret(origin)
+    }
+
+    /// Whether `origin` takes in a secret that YAML did not read as the value of its key.
+    pub(crate) fn holds_stray_secret(&self, origin: Origin) -> bool {
+        let Some((file, span)) = self.sources.place(origin) else { return false };
+        let Some(suspects) = self.suspect_spans.get(file) else { return false };
+        let next = suspects.get(suspects.partition_point(|suspect| suspect.end <= span.start));
+        next.is_some_and(|suspect| suspect.start < span.end)
+    }
+
+    /// `text`, which comes from `origin`, as a message may show it.
+    pub(crate) fn quote(&self, text: &str, origin: Origin) -> String {
+        const LONGEST: usize = 80;
+        if self.is_secret(origin) {
+            return "`***`".to_owned();
+        }
+        let mut shown = String::new();
+        for character in text.chars().take(LONGEST) {
+            match character {
+                '"' | '\'' | '\\' => shown.push(character),
+                _ => shown.extend(character.escape_debug()),
+            }
+        }
+        format!("`{shown}{}`", if text.chars().nth(LONGEST).is_some() { "..." } else { "" })
+    }
+
+    pub(crate) fn into_sources(mut self) -> Sources {
+        if self.has_broken_file {
+            self.secrets.mark_all_definitions();
+        }
+        for (file, span) in self.secrets.places().filter_map(|origin| self.sources.place(origin)) {
+            let Some(spans) = self.suspect_spans.get_mut(file) else { continue };
+            spans.extend(secret_lines::comment_after(self.sources.text(file), span.end));
+            spans.push(span);
+        }
+        for (file, spans) in self.suspect_spans.into_iter().enumerate() {
+            self.sources.mask(file, spans);
+        }
+        self.sources
+    }
+
+    fn origin(&mut self, file: usize, span: Span) -> Origin {
+        *self.origins.entry((file, span.clone())).or_insert_with(|| self.sources.add_place(file, span))
+    }
+}
+
+/// Copies a YAML tree, giving each node the origin of its span.
+pub(crate) fn convert(node: &Node, origin_of: &mut dyn FnMut(Span) -> Origin, report: &mut Report) -> Outcome<Item> {
+    let origin = origin_of(node.span());
+    report.spend(VALUE_WEIGHT + node.text().map_or(0, str::len), origin)?;
+    let content = match node.value() {
+        Value::Null => Content::Null,
+        Value::Plain(text) => Content::Plain(text.as_str().into()),
+        Value::Quoted(text) => Content::Text(text.as_str().into()),
+        Value::List(nodes) => Content::List(all(nodes.iter().map(|node| convert(node, origin_of, report)))?.into()),
+        Value::Map(entries) => {
+            let fields = entries.iter().map(|entry| {
+                let (key, value) = (convert(&entry.key, origin_of, report)?, convert(&entry.value, origin_of, report)?);
+                Ok(Field { key, value, is_repeat: entry.is_repeat, is_borrowed: entry.is_borrowed })
+            });
+            Content::Map(all(fields)?.into())
+        }
+    };
+    Ok(Item::new(content, origin))
+}

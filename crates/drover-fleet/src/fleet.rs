@@ -1,0 +1,66 @@
+//! Puts a fleet together from what its files declare.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use drover_plan::{Diagnostic, Origin, Sourced, Wanted};
+
+use crate::declarations::{self, Declarations};
+use crate::evaluate::Scope;
+use crate::guest::{self, vmid};
+use crate::images::Images;
+use crate::item::Item;
+use crate::layers::Profiles;
+use crate::members;
+use crate::reader::Reader;
+use crate::report::Outcome;
+
+pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<Wanted> {
+    let declared = declarations::gather(reader, path)?;
+    let name = name(reader, &declared);
+    let vmid_range = declared.vmid_range.as_ref().and_then(|range| vmid_range(reader, range).ok());
+    let images = Images::read(reader, &declared.images);
+    let profiles = Profiles::read(reader, &declared);
+    let (members, mut unreadable) = members::expand(reader, &declared.guests);
+
+    let mut guests = Vec::with_capacity(members.len());
+    for member in members {
+        reader.report.spend(0, member.key.origin)?;
+        reader.report.guest = Some(member.key.value.clone());
+        let (layers, completeness) = profiles.layers(reader, &member);
+        // A guest that is lost already is still read, for its other mistakes.
+        match guest::read(reader, &member, &layers, &images) {
+            Ok(guest) if completeness.is_ok() && !member.is_ambiguous => guests.push(guest),
+            _ => unreadable.push(member.key.value),
+        }
+    }
+
+    let mut wanted = Wanted::new(name?);
+    wanted.vmid_range = vmid_range.unwrap_or(wanted.vmid_range);
+    wanted.guests = guests;
+    wanted.unreadable = unreadable;
+    Ok(wanted)
+}
+
+fn name(reader: &mut Reader<'_>, declared: &Declarations) -> Outcome<Sourced<String>> {
+    let Some(written) = &declared.fleet else {
+        let diagnostic = Diagnostic::error("no-fleet-name", "the fleet has no name")
+            .at(declared.start.unwrap_or(Origin::NONE), "this file has no `fleet` key")
+            .help("add a line such as `fleet: shop`; drover knows its own guests by that name");
+        return Err(reader.report.add(diagnostic));
+    };
+    let name = reader.evaluate_word(written, &Scope::default(), "`fleet`")?;
+    reader.check_name(&name, "`fleet`")?;
+    Ok(name)
+}
+
+fn vmid_range(reader: &mut Reader<'_>, written: &Item) -> Outcome<RangeInclusive<u32>> {
+    let range = reader.evaluate(written, &Scope::default())?;
+    let ends: Vec<_> = reader.words(&range, "`vmid_range`")?.into_iter().map(|end| end.value).collect();
+    let text = Sourced::new(ends.join("-"), range.origin);
+    let ends = text.value.split_once("..").or_else(|| text.value.split_once('-'));
+    let range = ends.and_then(|(first, last)| Some(vmid(first.trim())?..=vmid(last.trim())?));
+    range.filter(|range| !range.is_empty()).ok_or_else(|| {
+        reader.bad_value(&text, "`vmid_range`", "write two VMIDs from 100 to 999999999, the lower first: `2000-2999`")
+    })
+}

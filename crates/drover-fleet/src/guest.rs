@@ -1,0 +1,182 @@
+//! Reads one guest from its layers, and gives Drover's own keys their meaning.
+
+use drover_plan::{Diagnostic, GUEST_KEYS, Source, Sourced, State, WantedGuest, is_secret_option};
+use drover_schema::GuestKind;
+
+use crate::evaluate::Scope;
+use crate::images::Images;
+use crate::item::Field;
+use crate::jinja::boolean;
+use crate::layers::Layer;
+use crate::members::Member;
+use crate::options;
+use crate::reader::Reader;
+use crate::report::{Outcome, Reported, all, suggest};
+
+/// The keys that say what a guest is made from. It is made from one thing, so each overrides the others.
+const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
+
+/// A key of a guest, and the layer that it is from.
+struct Setting {
+    field: Field,
+    layer: usize,
+    is_inherited: bool,
+}
+
+pub(crate) fn read(
+    reader: &mut Reader<'_>,
+    member: &Member,
+    layers: &[Layer],
+    images: &Images,
+) -> Outcome<WantedGuest> {
+    let mut outcomes = Vec::new();
+    let mut settings = Vec::new();
+    for (layer, Layer { body, is_inherited }) in layers.iter().enumerate() {
+        for field in reader.evaluate_keys(body.fields(), &member.scope) {
+            outcomes.push(field.map(|field| settings.push(Setting { field, layer, is_inherited: *is_inherited })));
+        }
+    }
+    drop_overridden(&mut settings);
+    outcomes.push(check_one_source(reader, &settings));
+
+    let mut guest = WantedGuest::new(member.key.clone());
+    let (own, options): (Vec<_>, Vec<_>) =
+        settings.iter().partition(|setting| GUEST_KEYS.contains(&setting.field.name()));
+    outcomes.extend(own.iter().map(|setting| apply(reader, &mut guest, setting, &member.scope, images)));
+    for layer in options.chunk_by(|one, next| one.layer == next.layer) {
+        let read = options::read(reader, layer.iter().map(|setting| &setting.field), &member.scope);
+        outcomes.push(read.map(|options| guest.options.extend(options)));
+    }
+    all(outcomes).map(|_| guest)
+}
+
+pub(crate) fn vmid(text: &str) -> Option<u32> {
+    text.parse().ok().filter(|vmid| (100..=999_999_999).contains(vmid))
+}
+
+/// Drops what a stronger layer replaces whole, so that it need not be evaluated. Other options are the planner's to merge.
+fn drop_overridden(settings: &mut Vec<Setting>) {
+    let mut strongest: Vec<(String, usize)> = Vec::new();
+    settings.reverse();
+    settings.retain(|Setting { field, layer, .. }| {
+        let slot = match field.name() {
+            name if SOURCE_KEYS.contains(&name) && !field.value.is_null() => {
+                let is_unset = strongest.iter().any(|(slot, _)| slot == name);
+                if is_unset {
+                    return false;
+                }
+                "source"
+            }
+            "each" => return true,
+            name if GUEST_KEYS.contains(&name) || SOURCE_KEYS.contains(&name) || is_secret_option(name) => name,
+            _ => return true,
+        };
+        match strongest.iter().find(|(taken, _)| taken == slot) {
+            Some((_, winner)) => winner == layer,
+            None => {
+                strongest.push((slot.to_owned(), *layer));
+                !(slot == "ostemplate" && field.value.is_null() && !field.is_blank())
+            }
+        }
+    });
+    settings.reverse();
+}
+
+fn check_one_source(reader: &mut Reader<'_>, settings: &[Setting]) -> Outcome<()> {
+    let fields = settings.iter().map(|setting| &setting.field);
+    let mut sources = fields.filter(|field| SOURCE_KEYS.contains(&field.name()) && !field.value.is_null());
+    let (Some(first), Some(second)) = (sources.next(), sources.next()) else { return Ok(()) };
+    let summary = format!("`{}` and `{}` both say what the guest is made from", first.name(), second.name());
+    let diagnostic = Diagnostic::error("two-sources", summary)
+        .at(second.key.origin, "a second source")
+        .at(first.key.origin, "the first")
+        .help("keep one of them");
+    Err(reader.report.add(diagnostic))
+}
+
+fn apply(
+    reader: &mut Reader<'_>,
+    guest: &mut WantedGuest,
+    setting: &Setting,
+    scope: &Scope,
+    images: &Images,
+) -> Outcome<()> {
+    let field = &setting.field;
+    let what = &format!("`{}`", field.name());
+    match field.name() {
+        "each" if setting.is_inherited => {
+            let diagnostic = Diagnostic::error("not-inherited", "`each` cannot be inherited")
+                .at(field.key.origin, "in a profile or `defaults`")
+                .help("put it on the guest whose key uses `item`");
+            return Err(reader.report.add(diagnostic));
+        }
+        "each" | "extends" => return Ok(()),
+        "type" | "node" | "vmid" | "pool" | "storage" | "clone" | "image" | "full" | "state" | "after" => {}
+        _ => {
+            // The rest of the guest is sound, and the planner may find more to say about it.
+            reader.report.add(Diagnostic::not_built(what, field.key.origin));
+            return Ok(());
+        }
+    }
+    if field.is_blank() {
+        return Err(reader.missing_value(field.key.origin, what));
+    }
+    let value = reader.evaluate(&field.value, scope)?;
+    match field.name() {
+        _ if value.is_null() => {}
+        "node" => guest.nodes = reader.words(&value, what)?,
+        "after" => guest.after = reader.words(&value, what)?,
+        name => {
+            let word = reader.word(&value, what)?;
+            let origin = word.origin;
+            match name {
+                "type" => guest.kind = Some(Sourced::new(kind(reader, &word)?, origin)),
+                "state" => guest.state = Some(Sourced::new(state(reader, &word, setting)?, origin)),
+                "vmid" => {
+                    let help = "write a number from 100 to 999999999, or leave it out for drover to choose";
+                    let vmid = vmid(&word.value).ok_or_else(|| reader.bad_value(&word, what, help))?;
+                    guest.vmid = Some(Sourced::new(vmid, origin));
+                }
+                "full" => {
+                    let full =
+                        boolean(&word.value).ok_or_else(|| reader.bad_value(&word, what, "write `true` or `false`"))?;
+                    guest.full = Some(Sourced::new(full, origin));
+                }
+                "clone" => guest.source = Some(Sourced::new(Source::Clone(word.value), origin)),
+                "image" => guest.source = Some(Sourced::new(Source::Image(images.find(reader, &word)?), origin)),
+                "pool" => guest.pool = Some(word),
+                _ => guest.storage = Some(word),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn kind(reader: &mut Reader<'_>, word: &Sourced<String>) -> Outcome<GuestKind> {
+    match word.value.to_ascii_lowercase().as_str() {
+        "qemu" => Ok(GuestKind::Qemu),
+        "lxc" => Ok(GuestKind::Lxc),
+        _ => Err(reader.bad_value(word, "`type`", "write `qemu` for a virtual machine, or `lxc` for a container")),
+    }
+}
+
+fn state(reader: &mut Reader<'_>, word: &Sourced<String>, setting: &Setting) -> Outcome<State> {
+    match word.value.to_ascii_lowercase().as_str() {
+        "running" => Ok(State::Running),
+        "stopped" => Ok(State::Stopped),
+        "absent" if setting.is_inherited || setting.field.is_borrowed => Err(inherited_absence(reader, word, setting)),
+        "absent" => Ok(State::Absent),
+        other => {
+            let help = suggest(other, ["running", "stopped"], "write `running`, `stopped` or `absent`");
+            Err(reader.bad_value(word, "`state`", help))
+        }
+    }
+}
+
+fn inherited_absence(reader: &mut Reader<'_>, word: &Sourced<String>, setting: &Setting) -> Reported {
+    let route = if setting.is_inherited { "a profile or `defaults`" } else { "an alias" };
+    let diagnostic = Diagnostic::error("not-inherited", "`state: absent` cannot be inherited")
+        .at(word.origin, format!("this would destroy a guest through {route}"))
+        .help("write it on each guest that is to go, and nowhere that others take from");
+    reader.report.add(diagnostic)
+}

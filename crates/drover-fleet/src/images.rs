@@ -1,0 +1,72 @@
+//! The entries of `images`, and what a guest's `image` names.
+
+use std::collections::BTreeMap;
+
+use drover_plan::{Diagnostic, Image, ImageSource, Sourced};
+
+use crate::declarations::by_name;
+use crate::evaluate::Scope;
+use crate::item::{Content, Field, Item};
+use crate::reader::Reader;
+use crate::report::{Outcome, all, suggest};
+
+const IMAGE_KEYS: &[&str] = &["url", "file", "checksum", "storage"];
+
+pub(crate) struct Images(BTreeMap<String, Outcome<Image>>);
+
+impl Images {
+    pub(crate) fn read(reader: &mut Reader<'_>, fields: &[Field]) -> Self {
+        let written = by_name(reader, fields, "an image");
+        Self(written.into_iter().map(|(name, body)| (name, body.and_then(|body| entry(reader, &body)))).collect())
+    }
+
+    pub(crate) fn find(&self, reader: &mut Reader<'_>, name: &Sourced<String>) -> Outcome<Image> {
+        if let Some(image) = self.0.get(&name.value) {
+            return image.clone();
+        }
+        let help = match name.value.split_once(':') {
+            Some((_, volume)) if !volume.starts_with("//") => {
+                return Ok(Image::new(Sourced::new(ImageSource::Volume(name.value.clone()), name.origin)));
+            }
+            // A URL may hold a login, so it is not quoted.
+            Some(_) => {
+                let diagnostic = Diagnostic::error("unknown-image", "`image` takes a name, not a URL");
+                let help = "put `NAME: {url: ...}` under `images`, and that name here";
+                return Err(reader.report.add(diagnostic.at(name.origin, "this is a URL").help(help)));
+            }
+            None => {
+                let otherwise = "define it under `images`, or write a volume id such as `local:import/debian.qcow2`";
+                suggest(&name.value, self.0.keys().map(String::as_str), otherwise)
+            }
+        };
+        let diagnostic = Diagnostic::error("unknown-image", format!("there is no image {}", reader.quote(name)));
+        Err(reader.report.add(diagnostic.at(name.origin, "not in `images`").help(help)))
+    }
+}
+
+fn entry(reader: &mut Reader<'_>, body: &Item) -> Outcome<Image> {
+    let body = reader.evaluate(body, &Scope::default())?;
+    if !matches!(body.content, Content::Map(_)) {
+        return Err(reader.wrong_shape(&body, "an image", "a map with a `url`"));
+    }
+    let (mut url, mut checksum, mut storage) = (None, None, None);
+    all(body.fields().iter().map(|field| {
+        let slot = match field.name() {
+            "url" => &mut url,
+            "checksum" => &mut checksum,
+            "storage" => &mut storage,
+            "file" => return Err(reader.report.add(Diagnostic::not_built("an image's `file`", field.key.origin))),
+            _ => return Err(reader.unknown_key(field, "an image", IMAGE_KEYS, "use `url`, `checksum` and `storage`")),
+        };
+        *slot = Some(reader.word(&field.value, &format!("`{}`", field.name()))?);
+        Ok(())
+    }))?;
+    let Some(url) = url else {
+        let diagnostic = Diagnostic::error("missing-value", "an image has no `url`").at(body.origin, "this one");
+        return Err(reader.report.add(diagnostic.help("add the `url` that it is downloaded from")));
+    };
+    let mut image = Image::new(Sourced::new(ImageSource::Url(url.value), url.origin));
+    image.checksum = checksum;
+    image.storage = storage;
+    Ok(image)
+}

@@ -1,0 +1,37 @@
+//! How much input is taken. `docs/fleet-file.md` lists these, with those of `drover_yaml`.
+
+/// Guests in one fleet: five times the largest clusters in use.
+pub(crate) const MAX_GUESTS: usize = 50_000;
+
+/// YAML files in one fleet.
+pub(crate) const MAX_FILES: usize = 2_000;
+
+/// The length of a chain of includes, profiles or variables. Each link is a level of recursion.
+pub(crate) const MAX_CHAIN: usize = 32;
+
+/// The length of a fleet's name or a guest's key. No DNS name is longer.
+pub(crate) const MAX_NAME_BYTES: usize = 253;
+
+/// What `from_file` or `from_command` may give. Proxmox takes no request that is larger.
+pub(crate) const MAX_VALUE_BYTES: usize = 1 << 20;
+
+/// The length of one value that holds Jinja.
+pub(crate) const MAX_TEMPLATE_BYTES: usize = 64 << 10;
+
+/// The steps that one template may take. A usual one takes fewer than 20.
+pub(crate) const TEMPLATE_FUEL: u64 = 100_000;
+
+/// Places with a problem. Nobody reads more, and each may cost a search for a near name.
+pub(crate) const MAX_PROBLEMS: usize = 1_000;
+
+/// The size of a fleet with everything written out for each guest. It bounds what the other limits multiply up to.
+pub(crate) const MAX_WEIGHT: usize = 256 << 20;
+
+/// What a key or value weighs besides its text.
+pub(crate) const VALUE_WEIGHT: usize = 48;
+
+/// What one step of a template weighs.
+pub(crate) const FUEL_WEIGHT: usize = 16;
+
+/// What a problem weighs, for each guest that has it.
+pub(crate) const PROBLEM_WEIGHT: usize = 1_024;

@@ -1,0 +1,127 @@
+//! Passes Proxmox's options on to the planner, as they were written.
+
+use std::collections::HashMap;
+
+use drover_plan::{Diagnostic, Sourced, Written, WrittenOption, is_secret_option, nearest};
+
+use crate::evaluate::{REFERENCE_KEYS, Scope};
+use crate::item::{Content, Field, Item, is_raw_lxc_key};
+use crate::reader::Reader;
+use crate::report::{Outcome, all};
+use crate::secrets::looks_secret;
+
+/// Reads the options of one layer, whose keys are evaluated already.
+pub(crate) fn read<'f>(
+    reader: &mut Reader<'_>,
+    fields: impl Iterator<Item = &'f Field>,
+    scope: &Scope,
+) -> Outcome<Vec<WrittenOption>> {
+    all(fields.map(|field| option(reader, field, scope))).map(join_raw_lines)
+}
+
+fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<WrittenOption> {
+    check_not_split(reader, field)?;
+    let key = key(field);
+    if is_secret_option(field.name()) {
+        return Ok(WrittenOption::new(key, secret(reader, field, scope)?));
+    }
+    if looks_secret(field.name()) {
+        // No option has such a name. The planner will say so, and must not have the value to show.
+        return Ok(WrittenOption::new(key, Sourced::new(Written::Text(String::new()), field.value.origin)));
+    }
+    let value = reader.evaluate(&field.value, scope)?;
+    let written = match &value.content {
+        Content::List(items) => {
+            // `[a, "{{ more }}"]` adds a variable's list to this one.
+            let items = items.iter().flat_map(Item::one_or_many);
+            Written::List(all(items.map(|item| scalar(reader, item, "an item of this list")))?)
+        }
+        Content::Map(properties) => Written::Map(all(properties.iter().map(|each| property(reader, field, each)))?),
+        _ => Written::Text(scalar(reader, &value, "this option")?.value),
+    };
+    Ok(WrittenOption::new(key, Sourced::new(written, value.origin)))
+}
+
+fn property(reader: &mut Reader<'_>, option: &Field, field: &Field) -> Outcome<WrittenOption> {
+    check_not_split(reader, field)?;
+    if field.name() == "image" {
+        let what = format!("an `image` in {}", reader.files.quote(option.name(), option.key.origin));
+        return Err(reader.report.add(Diagnostic::not_built(&what, field.key.origin)));
+    }
+    if field.name().starts_with("from") && nearest(field.name(), REFERENCE_KEYS).is_some() {
+        return Err(reader.unknown_key(field, "a value", &REFERENCE_KEYS, ""));
+    }
+    let written = match &field.value.content {
+        _ if looks_secret(field.name()) => Written::Text(String::new()),
+        Content::List(items) => {
+            Written::List(all(items.iter().map(|item| scalar(reader, item, "an item of this list")))?)
+        }
+        _ => Written::Text(scalar(reader, &field.value, "a property")?.value),
+    };
+    Ok(WrittenOption::new(key(field), Sourced::new(written, field.value.origin)))
+}
+
+fn secret(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<Sourced<Written>> {
+    // Only now is it known of a key that was a template.
+    reader.files.secrets.mark(&field.value);
+    let what = format!("`{}`", field.name());
+    let value = reader.evaluate(&field.value, scope)?;
+    match value.text() {
+        Some(text) if !text.is_empty() => Ok(Sourced::new(Written::Text(text.to_owned()), value.origin)),
+        None if !value.is_null() => {
+            let diagnostic = Diagnostic::error("wrong-shape", format!("{what} must be text"))
+                .at(value.origin, format!("this is {}", value.shape()))
+                .help("put it in quotes, or use `{from_env: ...}`, `{from_file: ...}` or `{from_command: ...}`");
+            Err(reader.report.add(diagnostic))
+        }
+        _ => Err(reader.missing_value(value.origin, &what)),
+    }
+}
+
+fn scalar(reader: &mut Reader<'_>, item: &Item, what: &str) -> Outcome<Sourced<String>> {
+    match item.content {
+        Content::List(_) | Content::Map(_) => Err(reader.wrong_shape(item, what, "a single value")),
+        _ => Ok(Sourced::new(item.text().unwrap_or_default().to_owned(), item.origin)),
+    }
+}
+
+fn key(field: &Field) -> Sourced<String> {
+    Sourced::new(field.name().to_owned(), field.key.origin)
+}
+
+/// Refuses a key that is really a piece of a value, as in `{net0: virtio,bridge=vmbr0}` and `{cores:2}`.
+fn check_not_split(reader: &mut Reader<'_>, field: &Field) -> Outcome<()> {
+    let is_piece = field.is_blank() && field.name().contains(['=', ':', ' ']);
+    if !is_piece && !reader.files.is_secret(field.key.origin) {
+        return Ok(());
+    }
+    let summary = format!("{} is read as a key", reader.files.quote(field.name(), field.key.origin));
+    let diagnostic = Diagnostic::error("split-value", summary)
+        .at(field.key.origin, "this is not `key: value`")
+        .help("put a space after the `:`; inside `{ }`, a value that holds a comma needs quotes");
+    Err(reader.report.add(diagnostic))
+}
+
+/// Makes one list of the lines that repeat an `lxc.*` key, since a later option would override an earlier one.
+fn join_raw_lines(options: Vec<WrittenOption>) -> Vec<WrittenOption> {
+    let into_lines = |value: Sourced<Written>| match value.value {
+        Written::List(lines) => lines,
+        Written::Text(text) => vec![Sourced::new(text, value.origin)],
+        _ => Vec::new(),
+    };
+    let mut positions = HashMap::new();
+    let mut joined: Vec<WrittenOption> = Vec::with_capacity(options.len());
+    for option in options {
+        let is_raw_line = is_raw_lxc_key(&option.key.value) && !matches!(option.value.value, Written::Map(_));
+        let position = is_raw_line.then(|| *positions.entry(option.key.value.clone()).or_insert(joined.len()));
+        let Some(first) = position.and_then(|position| joined.get_mut(position)) else {
+            joined.push(option);
+            continue;
+        };
+        let earlier = std::mem::replace(&mut first.value.value, Written::List(Vec::new()));
+        let mut lines = into_lines(Sourced::new(earlier, first.value.origin));
+        lines.extend(into_lines(option.value));
+        first.value.value = Written::List(lines);
+    }
+    joined
+}

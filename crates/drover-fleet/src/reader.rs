@@ -1,0 +1,128 @@
+//! The state of one load, and the checks of shape that every part of a fleet file needs.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use drover_plan::{Diagnostic, Origin, Sourced};
+
+use crate::Inputs;
+use crate::evaluate::{Reference, Variables};
+use crate::files::Files;
+use crate::item::{Content, Field, Item};
+use crate::jinja::Jinja;
+use crate::limits::{MAX_CHAIN, MAX_NAME_BYTES};
+use crate::outside::{self, Fetched};
+use crate::report::{Outcome, Report, Reported, all, suggest};
+
+pub(crate) struct Reader<'a> {
+    pub(crate) inputs: &'a Inputs,
+    pub(crate) report: Report,
+    pub(crate) files: Files,
+    pub(crate) jinja: Jinja,
+    pub(crate) variables: Variables,
+    /// Each file is read once and each command is run once, however many guests use it.
+    pub(crate) fetched: HashMap<Reference, Fetched>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(inputs: &'a Inputs) -> Self {
+        Self {
+            inputs,
+            report: Report::default(),
+            files: Files::default(),
+            jinja: Jinja::new(),
+            variables: Variables::default(),
+            fetched: HashMap::new(),
+        }
+    }
+
+    /// Reports that `what` is not `expected`, without quoting it.
+    pub(crate) fn wrong_shape(&mut self, item: &Item, what: &str, expected: &str) -> Reported {
+        let mut diagnostic = Diagnostic::error("wrong-shape", format!("{what} must be {expected}"))
+            .at(item.origin, format!("this is {}", item.shape()));
+        if expected.starts_with("a map") {
+            diagnostic = diagnostic.help("write `key: value` lines, indented, with a space after each `:` and no `-`");
+        }
+        self.report.add(diagnostic)
+    }
+
+    /// Reports a value that is none of those that `what` takes.
+    pub(crate) fn bad_value(&mut self, text: &Sourced<String>, what: &str, help: impl Into<String>) -> Reported {
+        let summary = format!("{what} cannot be {}", self.quote(text));
+        self.report.add(Diagnostic::error("bad-value", summary).at(text.origin, "not understood").help(help))
+    }
+
+    pub(crate) fn unknown_key(&mut self, field: &Field, place: &str, known: &[&str], otherwise: &str) -> Reported {
+        let summary = format!("{} is not a key of {place}", self.files.quote(field.name(), field.key.origin));
+        let help = suggest(field.name(), known.iter().copied(), otherwise);
+        self.report.add(Diagnostic::error("unknown-key", summary).at(field.key.origin, "unknown key").help(help))
+    }
+
+    /// Refuses to follow `next` if it is in `chain` already, or if the chain is too long.
+    pub(crate) fn check_link(&mut self, chain: &[String], next: &str, what: &str, origin: Origin) -> Outcome<()> {
+        if let Some(start) = chain.iter().position(|link| link == next) {
+            let cycle = chain.get(start..).unwrap_or_default().join(" -> ");
+            let diagnostic = Diagnostic::error("cycle", format!("{what} go round in a circle: {cycle} -> {next}"));
+            return Err(self
+                .report
+                .add(diagnostic.at(origin, "this closes the circle").help("remove one of the links")));
+        }
+        if chain.len() >= MAX_CHAIN {
+            let diagnostic = Diagnostic::error("limit", format!("{what} nest more than {MAX_CHAIN} deep"));
+            return Err(self.report.stop(diagnostic.at(origin, "this is one too many").help("shorten the chain")));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn quote(&self, text: &Sourced<String>) -> String {
+        self.files.quote(&text.value, text.origin)
+    }
+
+    /// The fields of a map. An empty value is an empty map.
+    pub(crate) fn map<'i>(&mut self, item: &'i Item, what: &str) -> Outcome<&'i [Field]> {
+        match item.content {
+            Content::Null | Content::Map(_) => Ok(item.fields()),
+            _ => Err(self.wrong_shape(item, what, "a map")),
+        }
+    }
+
+    /// A scalar that has something in it, without the blanks around it.
+    pub(crate) fn word(&mut self, item: &Item, what: &str) -> Outcome<Sourced<String>> {
+        match item.text().map(str::trim) {
+            Some(text) if !text.is_empty() => Ok(Sourced::new(text.to_owned(), item.origin)),
+            None if !item.is_null() => Err(self.wrong_shape(item, what, "a single value")),
+            _ => Err(self.missing_value(item.origin, what)),
+        }
+    }
+
+    /// One word, or a list of them.
+    pub(crate) fn words(&mut self, item: &Item, what: &str) -> Outcome<Vec<Sourced<String>>> {
+        all(item.one_or_many().iter().map(|item| self.word(item, what)))
+    }
+
+    /// Checks a fleet's name or a guest's key. Each is an identity, so it must be just what it looks like.
+    pub(crate) fn check_name(&mut self, name: &Sourced<String>, what: &str) -> Outcome<()> {
+        if name.value.len() > MAX_NAME_BYTES {
+            return Err(self.bad_value(name, what, format!("use at most {MAX_NAME_BYTES} bytes")));
+        }
+        let is_unseen = |character: char| character.escape_debug().len() > 1 && !"\"'\\".contains(character);
+        if name.value.contains(is_unseen) || name.value.contains(['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}']) {
+            return Err(self.bad_value(name, what, "type it again, without curly quotes or invisible characters"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn missing_value(&mut self, origin: Origin, what: &str) -> Reported {
+        let diagnostic = Diagnostic::error("missing-value", format!("{what} has no value")).at(origin, "empty");
+        self.report.add(diagnostic.help("give it one; a value that starts with `#` needs quotes"))
+    }
+
+    /// What a path means where it is written.
+    pub(crate) fn path(&mut self, written: &Sourced<String>) -> Outcome<PathBuf> {
+        let directory = self.files.sources.directory(written.origin);
+        outside::resolve(&written.value, directory, self.inputs.home.as_deref()).ok_or_else(|| {
+            let diagnostic = Diagnostic::error("no-home", "`~` is used, but the home directory is not known");
+            self.report.add(diagnostic.at(written.origin, "used here").help("set `HOME`, or write the whole path"))
+        })
+    }
+}

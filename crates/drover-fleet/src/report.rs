@@ -1,0 +1,92 @@
+//! Collects problems, and stops the reading when a limit is passed.
+
+use std::collections::HashSet;
+
+use drover_plan::{Diagnostic, Origin, nearest};
+
+use crate::limits::{MAX_PROBLEMS, MAX_WEIGHT, PROBLEM_WEIGHT};
+
+/// A failure whose diagnostic is in the [`Report`] already.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reported;
+
+pub(crate) type Outcome<T> = Result<T, Reported>;
+
+#[derive(Default)]
+pub(crate) struct Report {
+    /// The guest being read, which new problems concern.
+    pub(crate) guest: Option<String>,
+    diagnostics: Vec<Diagnostic>,
+    places: HashSet<Origin>,
+    weight: usize,
+    has_stopped: bool,
+}
+
+impl Report {
+    pub(crate) fn add(&mut self, mut diagnostic: Diagnostic) -> Reported {
+        let place = diagnostic.labels.first().map_or(Origin::NONE, |label| label.origin);
+        self.places.insert(place);
+        if self.places.len() > MAX_PROBLEMS {
+            let summary = format!("more than {MAX_PROBLEMS} places have a problem");
+            return self.stop(Diagnostic::error("limit", summary).help("fix those that are shown, and run again"));
+        }
+        if self.spend(PROBLEM_WEIGHT, place).is_ok() {
+            diagnostic.guests.extend(self.guest.clone());
+            self.diagnostics.push(diagnostic);
+        }
+        Reported
+    }
+
+    /// Reports a problem after which nothing more is read.
+    pub(crate) fn stop(&mut self, diagnostic: Diagnostic) -> Reported {
+        if !std::mem::replace(&mut self.has_stopped, true) {
+            self.diagnostics.push(diagnostic);
+        }
+        Reported
+    }
+
+    /// Counts work against [`MAX_WEIGHT`]. It always fails once the reading has stopped.
+    pub(crate) fn spend(&mut self, weight: usize, origin: Origin) -> Outcome<()> {
+        self.weight = self.weight.saturating_add(weight);
+        if self.weight > MAX_WEIGHT && !self.has_stopped {
+            let summary = format!("written out for each guest, the fleet takes more than {} MiB", MAX_WEIGHT >> 20);
+            let diagnostic = Diagnostic::error("limit", summary).at(origin, "the limit is passed here");
+            self.stop(diagnostic.help("share fewer large values and long templates among guests, or split the fleet"));
+        }
+        if self.has_stopped { Err(Reported) } else { Ok(()) }
+    }
+
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.has_stopped
+    }
+
+    pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
+        Diagnostic::merged(self.diagnostics)
+    }
+}
+
+/// Like `collect`, but goes on after a failure, so that one run reports them all.
+pub(crate) fn all<T>(outcomes: impl IntoIterator<Item = Outcome<T>>) -> Outcome<Vec<T>> {
+    let mut failure = Ok(());
+    let values =
+        outcomes.into_iter().filter_map(|outcome| outcome.map_err(|error| failure = Err(error)).ok()).collect();
+    failure.map(|()| values)
+}
+
+/// Help for a name that is not among `known`.
+pub(crate) fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
+    // The search is repeated for each guest that has the mistake.
+    const MOST_CANDIDATES: usize = 200;
+    match nearest(typed, known.into_iter().take(MOST_CANDIDATES)) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => otherwise.to_owned(),
+    }
+}
+
+/// The error for a name that is defined in two places.
+pub(crate) fn repeated(what: &str, first: Origin, again: Origin) -> Diagnostic {
+    Diagnostic::error("repeated-key", format!("{what} is written twice"))
+        .at(again, "written again here")
+        .at(first, "first written here")
+        .help("remove one of them, or join the two")
+}

@@ -1,0 +1,122 @@
+//! Finds the places that hold a secret, or something that goes into one.
+//!
+//! It works from what is written and not from what is evaluated, so that a profile that no guest uses is covered too.
+
+use std::collections::{HashMap, HashSet};
+
+use drover_plan::{Origin, is_secret_option, nearest};
+
+use crate::item::{Content, Item};
+use crate::jinja::is_template;
+
+/// The name under which templates see the items of `each`.
+pub(crate) const ITEM: &str = "item";
+
+#[derive(Default)]
+pub(crate) struct Secrets {
+    places: HashSet<Origin>,
+    /// The words of secret templates, which include every variable that they use.
+    names: HashSet<String>,
+    /// What each name that is not yet known to be secret stands for.
+    definitions: HashMap<String, Vec<Item>>,
+}
+
+impl Secrets {
+    /// Takes in a file's tree.
+    pub(crate) fn scan(&mut self, item: &Item) {
+        if let Content::List(items) = &item.content {
+            items.iter().for_each(|item| self.scan(item));
+        }
+        let mut follows_secret = false;
+        for field in item.fields() {
+            // In `{password: ab,cd}` the comma ends the value, and makes a key of the rest.
+            if follows_secret && field.is_blank() && !is_known_option(field.name()) {
+                self.places.insert(field.key.origin);
+                continue;
+            }
+            follows_secret =
+                is_secret_option(field.name()) || (field.value.text().is_some() && looks_secret(field.name()));
+            match field.name() {
+                _ if follows_secret && !field.is_blank() => self.mark(&field.value),
+                "vars" => field.value.fields().iter().for_each(|var| self.define(var.name(), &var.value)),
+                "each" => self.define(ITEM, &field.value),
+                _ => {}
+            }
+            self.scan(&field.value);
+        }
+    }
+
+    /// Notes that templates see `value` as `name`.
+    pub(crate) fn define(&mut self, name: &str, value: &Item) {
+        if self.names.contains(name) {
+            self.mark(value);
+        } else {
+            self.definitions.entry(name.to_owned()).or_default().push(value.clone());
+        }
+    }
+
+    /// Makes a secret of `value` and of all that its templates use.
+    pub(crate) fn mark(&mut self, value: &Item) {
+        let mut pending = vec![value.clone()];
+        while let Some(item) = pending.pop() {
+            match &item.content {
+                Content::Null => {}
+                Content::List(items) => pending.extend(items.iter().cloned()),
+                Content::Map(fields) => {
+                    for field in fields.iter() {
+                        match field.name() {
+                            // These say where a secret is, and the user needs to see which one is missing.
+                            "from_env" | "from_file" => {}
+                            _ if field.is_blank() => pending.push(field.key.clone()),
+                            _ => pending.push(field.value.clone()),
+                        }
+                    }
+                }
+                Content::Plain(text) | Content::Text(text) => {
+                    if self.places.insert(item.origin) && is_template(text) {
+                        for word in words(text).filter(|word| self.names.insert((*word).to_owned())) {
+                            pending.extend(self.definitions.remove(word).unwrap_or_default());
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Makes a secret of every variable and item, for when an unreadable file might have used any of them.
+    pub(crate) fn mark_all_definitions(&mut self) {
+        std::mem::take(&mut self.definitions).values().flatten().for_each(|value| self.mark(value));
+    }
+
+    pub(crate) fn holds(&self, origin: Origin) -> bool {
+        self.places.contains(&origin)
+    }
+
+    /// Whether `template` uses a variable that is secret.
+    pub(crate) fn is_used_by(&self, template: &str) -> bool {
+        words(template).any(|word| self.names.contains(word) || looks_secret(word))
+    }
+
+    pub(crate) fn places(&self) -> impl Iterator<Item = Origin> {
+        self.places.iter().copied()
+    }
+}
+
+/// Whether `key` may be meant for a secret. A mistyped `password` is the very line that a diagnostic shows.
+pub(crate) fn looks_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["passw", "pwd", "secret", "token"].iter().any(|part| key.contains(part))
+        || key.ends_with("pass")
+        || ((6..=12).contains(&key.len()) && key.contains('w') && nearest(&key, ["password", "cipassword"]).is_some())
+}
+
+fn is_known_option(key: &str) -> bool {
+    use drover_schema::{GuestKind, lookup};
+    lookup(GuestKind::Qemu, key).or(lookup(GuestKind::Lxc, key)).is_some()
+        || drover_plan::GUEST_KEYS.contains(&key)
+        || crate::item::is_raw_lxc_key(key)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_alphanumeric() && character != '_').filter(|word| !word.is_empty())
+}

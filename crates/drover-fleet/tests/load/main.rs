@@ -1,0 +1,5 @@
+//! Loads fleet files from a scratch directory, through the public interface.
+
+mod guests;
+mod project;
+mod values;
