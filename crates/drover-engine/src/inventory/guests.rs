@@ -1,0 +1,87 @@
+//! Every guest that this login can see.
+
+use std::collections::{BTreeSet, HashMap};
+
+use drover_api::{Client, Error, GuestRef, GuestRow, Resources};
+use drover_schema::GuestKind;
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use super::{Gaps, Listing, is_worth_asking};
+
+const UNKNOWN: &str = "unknown";
+
+/// A guest in a list.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Guest {
+    /// Its id.
+    pub vmid: u32,
+    /// Its name or host name, which an offline node's guests may lack.
+    pub name: Option<String>,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: GuestKind,
+    /// Its node.
+    pub node: String,
+    /// `running`, `stopped`, `unknown`, or a QEMU run state such as `paused`.
+    pub status: String,
+    /// Whether it is a template.
+    pub template: bool,
+    /// Its memory, in bytes.
+    pub memory: Option<u64>,
+    /// Its pool.
+    pub pool: Option<String>,
+    /// Its tags.
+    pub tags: Vec<String>,
+    /// The `lock` in its config.
+    pub lock: Option<String>,
+}
+
+impl Guest {
+    /// The cluster's row lags by some seconds, so the node's own has the last word on all that it knows.
+    fn new(listed: &GuestRow, live: Option<GuestRow>) -> Self {
+        let has_finer_state = !matches!(listed.status.as_str(), "" | "stopped" | UNKNOWN);
+        let status = match &live {
+            // A node's list calls a paused VM running.
+            Some(live) if live.status == "running" && has_finer_state => listed.status.clone(),
+            Some(live) => live.status.clone(),
+            None => UNKNOWN.to_owned(),
+        };
+        let row = live.unwrap_or_else(|| listed.clone());
+        Self {
+            vmid: row.vmid,
+            name: row.name,
+            kind: row.kind,
+            node: row.node,
+            status,
+            template: row.template,
+            memory: row.maxmem,
+            pool: listed.pool.clone(),
+            tags: row.tags,
+            lock: row.lock,
+        }
+    }
+
+    pub(super) fn reference(&self) -> GuestRef {
+        GuestRef::new(&self.node, self.kind, self.vmid)
+    }
+}
+
+/// The cluster's guests, by VMID, with names and states as they are now.
+pub async fn guests(client: &Client) -> Result<Listing<Guest>, Error> {
+    let resources = client.resources().await?;
+    let mut gaps = Gaps::of_offline(&resources.nodes);
+    let guests = refreshed(client, &resources, &mut gaps).await;
+    Ok(gaps.around(guests))
+}
+
+/// Takes one request for each node and type, however many guests there are.
+pub(super) async fn refreshed(client: &Client, resources: &Resources, gaps: &mut Gaps) -> Vec<Guest> {
+    let mut lists: BTreeSet<_> = resources.guests.iter().map(|guest| (guest.node.as_str(), guest.kind)).collect();
+    lists.retain(|(name, _)| resources.nodes.iter().all(|node| node.node != *name || is_worth_asking(node)));
+    let answers = join_all(lists.iter().map(|(node, kind)| client.guests_on(node, *kind))).await;
+    let rows = lists.iter().zip(answers).filter_map(|((node, _), answer)| gaps.keep(node, answer)).flatten();
+    let mut live: HashMap<u32, GuestRow> = rows.map(|row| (row.vmid, row)).collect();
+    resources.guests.iter().map(|listed| Guest::new(listed, live.remove(&listed.vmid))).collect()
+}

@@ -1,0 +1,142 @@
+//! One guest, found by what its user calls it.
+
+use std::collections::BTreeMap;
+
+use drover_api::{Client, ConfigRow, Error};
+use drover_plan::{Config, Difference, Mark, Selector, is_secret_option, nearest};
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use super::{Guest, Listing, guests};
+
+const MASK: &str = "********";
+/// How every fleet's index tag begins.
+const FLEET_TAG_PREFIX: &str = "drover-";
+
+/// A guest with its options.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct GuestDetails {
+    /// What a list says of it.
+    #[serde(flatten)]
+    pub guest: Guest,
+    /// The mark that makes it a fleet's. One that was copied from another guest does not count.
+    pub mark: Option<Mark>,
+    /// The options in effect, as Proxmox spells them, with secrets masked.
+    pub config: BTreeMap<String, String>,
+    /// The changes that take effect at its next restart.
+    pub pending: Vec<Difference>,
+}
+
+/// Why there is not one guest to show.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LookupError {
+    /// No guest that this login can see matches.
+    #[error("no guest matches `{selector}`")]
+    #[non_exhaustive]
+    NoMatch {
+        /// What was asked for.
+        selector: String,
+        /// The name that it may be a slip for.
+        nearest: Option<String>,
+    },
+    /// None of the guests that could be read matches, but another might.
+    #[error("no guest that can be read matches `{selector}`, but it may be on {}", nodes.join(" or "))]
+    #[non_exhaustive]
+    OutOfReach {
+        /// What was asked for.
+        selector: String,
+        /// The nodes whose guests could not be read.
+        nodes: Vec<String>,
+    },
+    /// Several guests match.
+    #[error("`{selector}` matches several guests: {}", vmids.iter().map(u32::to_string).collect::<Vec<_>>().join(", "))]
+    #[non_exhaustive]
+    Ambiguous {
+        /// What was asked for.
+        selector: String,
+        /// The guests that match.
+        vmids: Vec<u32>,
+    },
+    /// A call failed.
+    #[error(transparent)]
+    Cluster(#[from] Error),
+}
+
+/// The one guest that `selector` means: by its VMID, else by its name or a tag, else by its key in a fleet.
+pub async fn guest(client: &Client, selector: &Selector) -> Result<GuestDetails, LookupError> {
+    let listing = guests(client).await?;
+    let mut found: Vec<&Guest> = listing.items.iter().filter(|guest| selector.vmid() == Some(guest.vmid)).collect();
+    if found.is_empty() {
+        let matches = |guest: &&Guest| selector.matches(guest.name.as_deref().as_slice(), None, &guest.tags);
+        found = listing.items.iter().filter(matches).collect();
+    }
+    if found.is_empty() {
+        found = by_key(client, &listing, selector).await?;
+    }
+    match found.as_slice() {
+        [only] => Ok(details(client, only).await?),
+        [] => Err(no_match(&listing, selector)),
+        several => {
+            let vmids = several.iter().map(|guest| guest.vmid).collect();
+            Err(LookupError::Ambiguous { selector: selector.to_string(), vmids })
+        }
+    }
+}
+
+/// A key is only in the mark, which takes a request to read, so only guests with a fleet's tag are looked at.
+async fn by_key<'a>(
+    client: &Client,
+    listing: &'a Listing<Guest>,
+    selector: &Selector,
+) -> Result<Vec<&'a Guest>, Error> {
+    let is_tagged = |guest: &&Guest| guest.tags.iter().any(|tag| tag.starts_with(FLEET_TAG_PREFIX));
+    let tagged: Vec<&Guest> = listing.items.iter().filter(is_tagged).filter(|it| !is_unread(listing, it)).collect();
+    let answers = join_all(tagged.iter().map(|guest| details(client, guest))).await;
+    let mut found = Vec::new();
+    for (guest, answer) in tagged.into_iter().zip(answers) {
+        match answer {
+            Ok(GuestDetails { mark: Some(mark), .. }) if selector.matches(&[&mark.guest], None, &[]) => {
+                found.push(guest)
+            }
+            Err(error) if error.kind() != drover_api::ErrorKind::Missing => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+fn is_unread(listing: &Listing<Guest>, guest: &Guest) -> bool {
+    listing.gaps.iter().any(|gap| gap.node == guest.node)
+}
+
+fn no_match(listing: &Listing<Guest>, selector: &Selector) -> LookupError {
+    let unread = listing.items.iter().filter(|guest| is_unread(listing, guest));
+    let mut nodes: Vec<String> = unread.map(|guest| guest.node.clone()).collect();
+    nodes.sort();
+    nodes.dedup();
+    // The cluster knows every VMID, wherever it is.
+    if !nodes.is_empty() && selector.vmid().is_none() {
+        return LookupError::OutOfReach { selector: selector.to_string(), nodes };
+    }
+    let selector = selector.to_string();
+    let nearest = nearest(&selector, listing.items.iter().filter_map(|guest| guest.name.as_deref())).map(Into::into);
+    LookupError::NoMatch { selector, nearest }
+}
+
+async fn details(client: &Client, guest: &Guest) -> Result<GuestDetails, Error> {
+    let (mut config, mut changing) = (BTreeMap::new(), Config::default());
+    for ConfigRow { key, value, pending, delete, .. } in client.config(&guest.reference()).await? {
+        if delete || pending.is_some() {
+            changing.set_pending(&key, value.clone(), pending.filter(|_| !delete));
+        }
+        if let Some(value) = value.filter(|_| key != "digest") {
+            let value = if is_secret_option(&key) { MASK.to_owned() } else { value };
+            config.insert(key, value);
+        }
+    }
+    let mark = config.get("description").and_then(|description| Mark::find(description).ok().flatten());
+    let mark = mark.filter(|mark| mark.vmid == guest.vmid);
+    Ok(GuestDetails { guest: guest.clone(), mark, config, pending: changing.pending() })
+}

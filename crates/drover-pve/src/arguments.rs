@@ -1,0 +1,183 @@
+//! The command line.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use drover_api::Method;
+use drover_schema::Release;
+
+const CONNECTION_HELP: &str = "\
+Connection:
+  DROVER_URL                    A node, as in https://pve.example.org:8006
+  DROVER_TOKEN                  An API token: user@realm!name=secret
+  DROVER_USER, DROVER_PASSWORD  A login, when there is no token
+  DROVER_FINGERPRINT            The SHA-256 of the node's certificate
+  DROVER_CA                     A PEM file with the cluster's authority
+  DROVER_INSECURE=1             Accept any certificate
+
+Exit codes:
+  0  Done
+  1  Failed on the cluster, or interrupted
+  2  Bad usage, bad input or a failed check; nothing was written
+  3  From `plan --exit-code`: something differs";
+
+/// Provisions and manages QEMU VMs and LXC containers on Proxmox VE
+#[derive(Parser)]
+#[command(name = "drover", version, after_help = CONNECTION_HELP)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Common options")]
+pub(crate) struct Common {
+    /// Use a simulated cluster, kept on disk between commands
+    #[arg(long, global = true)]
+    pub(crate) sim: bool,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Show each request, with secrets masked
+    #[arg(short, long, global = true, overrides_with = "verbose")]
+    pub(crate) verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Show what `apply` would change
+    Plan {
+        #[command(flatten)]
+        scope: Scope,
+        /// Exit with 3 when something differs or is pending
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Create and change guests until they match the fleet file
+    Apply {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Remove the fleet's guests, with their disks
+    Destroy {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        consent: Consent,
+        /// Stop guests at once, without a shutdown
+        #[arg(long)]
+        hard: bool,
+    },
+    /// Check a fleet file, with no cluster
+    Validate(FleetFile),
+    /// List all guests, whoever made them
+    List,
+    /// Show one guest's state and options
+    Show {
+        /// A name, key or VMID; or a glob or tag:NAME that matches one guest
+        guest: String,
+    },
+    /// List the nodes, with their bridges and storages
+    Nodes,
+    /// List the templates and images that guests can be made from
+    Images,
+    /// Make any API call, and wait for the task that it starts
+    Api(ApiCall),
+    /// Serve or reset a simulated cluster
+    #[command(subcommand)]
+    Sim(SimCommand),
+}
+
+#[derive(Args)]
+pub(crate) struct Scope {
+    /// Only these guests: a key, name, VMID, glob or tag:NAME
+    #[arg(value_name = "GUEST")]
+    pub(crate) guests: Vec<String>,
+    #[command(flatten)]
+    pub(crate) fleet: FleetFile,
+}
+
+#[derive(Args)]
+pub(crate) struct FleetFile {
+    /// The fleet file
+    #[arg(short, long, default_value = "fleet.yaml")]
+    pub(crate) file: PathBuf,
+    /// Set a variable, overriding the file's `vars`
+    #[arg(long = "var", value_name = "K=V")]
+    pub(crate) vars: Vec<String>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Consent {
+    /// Go ahead without asking
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ApiCall {
+    /// GET, POST, PUT or DELETE
+    #[arg(value_parser = method)]
+    pub(crate) method: Method,
+    /// Such as /nodes/pve1/qemu
+    pub(crate) path: String,
+    /// The call's parameters
+    #[arg(value_name = "K=V")]
+    pub(crate) parameters: Vec<String>,
+    #[command(flatten)]
+    pub(crate) consent: Consent,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SimCommand {
+    /// Serve a fresh cluster over HTTPS, and print one line of JSON that says how to reach it
+    Serve(Serve),
+    /// Forget the cluster that --sim keeps
+    Reset {
+        /// Accepted as on every command that writes, though this one never asks
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// The address and port; port 0 takes any free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
+    pub(crate) listen: SocketAddr,
+    /// Multiplies every delay: 1 is like a real cluster, 0 is instant
+    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = time_scale, allow_negative_numbers = true)]
+    pub(crate) time_scale: f64,
+    /// The Proxmox VE release to imitate: 8 or 9
+    #[arg(long, value_name = "MAJOR", default_value = "9", value_parser = release)]
+    pub(crate) pve_version: Release,
+}
+
+/// Splits each `K=V`. This is not left to clap, whose error would repeat a value that may be a secret.
+pub(crate) fn assignments<'a>(words: &'a [String], what: &str) -> Result<Vec<(&'a str, &'a str)>, String> {
+    let split = |(word, position): (&'a String, usize)| {
+        let pair = word.split_once('=').filter(|(name, _)| !name.is_empty());
+        pair.ok_or_else(|| format!("{what} number {position} does not have the form NAME=VALUE"))
+    };
+    words.iter().zip(1..).map(split).collect()
+}
+
+pub(crate) fn time_scale(text: &str) -> Result<f64, &'static str> {
+    let scale = text.trim().parse().ok().filter(|scale: &f64| scale.is_finite() && *scale >= 0.0);
+    scale.ok_or("it must be a number from 0 up, such as 0.1")
+}
+
+fn method(text: &str) -> Result<Method, &'static str> {
+    let mut methods = [Method::Get, Method::Post, Method::Put, Method::Delete].into_iter();
+    methods.find(|method| method.to_string().eq_ignore_ascii_case(text)).ok_or("it must be GET, POST, PUT or DELETE")
+}
+
+fn release(text: &str) -> Result<Release, &'static str> {
+    let major = text.parse().ok().filter(|major| *major <= Release::LATEST.major());
+    major.and_then(Release::from_major).ok_or("it must be 8 or 9")
+}

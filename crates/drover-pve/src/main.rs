@@ -1,0 +1,54 @@
+//! The `drover` command. It translates: arguments and the environment go in, and text, JSON and an exit code come out.
+
+mod arguments;
+mod cluster;
+mod commands;
+mod connection;
+mod console;
+mod context;
+mod failure;
+mod simulated;
+mod view;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::Arguments;
+use crate::console::Console;
+use crate::context::Context;
+use crate::failure::{Exit, Failure};
+
+fn main() -> ExitCode {
+    let console = Console::new();
+    let outcome = match Arguments::try_parse() {
+        Ok(arguments) => run(arguments, &console),
+        Err(request) if !request.use_stderr() => {
+            console.data(&request.render().ansi().to_string());
+            Ok(Exit::Done)
+        }
+        Err(mistake) => {
+            console.say(&view::usage_mistake(&mistake));
+            Ok(Exit::BadInput)
+        }
+    };
+    let report = |failure: Failure| {
+        console.say(&view::problem(&failure.problem, None));
+        failure.exit
+    };
+    let exit = outcome.unwrap_or_else(report);
+    let lost_output = console.take_write_error().map(|error| Failure::system("cannot write the output", &error));
+    lost_output.map_or(exit, report).into()
+}
+
+fn run(arguments: Arguments, console: &Console) -> Result<Exit, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::system("cannot start", &error))?;
+    let outcome = runtime.block_on(async {
+        let context = Context::new(arguments.common, console.clone())?;
+        commands::run(arguments.command, &context).await
+    });
+    // After Ctrl-C a thread may still be waiting for an answer or a file.
+    runtime.shutdown_background();
+    outcome
+}

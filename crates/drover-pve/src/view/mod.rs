@@ -1,0 +1,39 @@
+//! Turns data into what people and programs read. Text from a file or a cluster is escaped here, on its way out.
+
+mod inventory;
+mod json;
+mod plan;
+mod problem;
+mod progress;
+mod report;
+mod text;
+
+use drover_api::Exchange;
+use drover_plan::Wanted;
+
+pub(crate) use self::inventory::{guest_details, guest_table, image_table, node_tables};
+pub(crate) use self::json::{ProblemJson, RunJson, json};
+pub(crate) use self::plan::{plan, plan_question};
+pub(crate) use self::problem::problem;
+pub(crate) use self::progress::Progress;
+pub(crate) use self::report::{problems_of_run, report};
+use self::text::{BOLD, DIM, counted, escaped, escaped_lines, painted};
+
+pub(crate) fn question(text: &str) -> String {
+    format!("\n{} [y/N] ", painted(BOLD, text))
+}
+
+/// Clap repeats arguments as they were typed.
+pub(crate) fn usage_mistake(mistake: &clap::Error) -> String {
+    escaped_lines(&mistake.to_string())
+}
+
+pub(crate) fn exchange(exchange: &Exchange) -> String {
+    let parameters: String = exchange.parameters.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+    let status = exchange.status.map_or_else(|| "no answer".to_owned(), |status| status.to_string());
+    painted(DIM, &format!("{}{parameters} -> {status} in {} ms", exchange.request, exchange.elapsed.as_millis()))
+}
+
+pub(crate) fn valid_fleet(wanted: &Wanted) -> String {
+    format!("The fleet {} is valid, with {}.", escaped(&wanted.fleet.value), counted(wanted.guests.len(), "guest"))
+}

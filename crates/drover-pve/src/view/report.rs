@@ -1,0 +1,83 @@
+//! The end of a run: what went wrong, and what exists now.
+
+use drover_engine::{GuestReport, Outcome, Report};
+use drover_plan::{Diagnostic, GuestPlan, Plan};
+
+use super::text::{BOLD, cell, painted, simulated_suffix, table, tally};
+use crate::failure::{Problem, circumstances};
+
+const OUTCOMES: [(Outcome, &str); 8] = [
+    (Outcome::Created, "created"),
+    (Outcome::Updated, "updated"),
+    (Outcome::Destroyed, "destroyed"),
+    (Outcome::Failed, "failed"),
+    (Outcome::Blocked, "blocked"),
+    (Outcome::Skipped, "skipped"),
+    (Outcome::Interrupted, "interrupted"),
+    (Outcome::Unchanged, "unchanged"),
+];
+
+pub(crate) fn report(report: &Report, is_simulated: bool) -> String {
+    let row = |guest: &GuestReport| {
+        let outcome = OUTCOMES.iter().find(|(outcome, _)| *outcome == guest.outcome).map(|(_, word)| word);
+        [guest.key.clone(), cell(outcome), cell(guest.kind), cell(guest.vmid), cell(guest.node.as_ref()), state(guest)]
+    };
+    let touched = report.guests.iter().filter(|guest| guest.outcome != Outcome::Unchanged);
+    let table = table(["GUEST", "RESULT", "TYPE", "VMID", "NODE", "NOW"], touched.map(row));
+
+    let count = |outcome| report.guests.iter().filter(|guest| guest.outcome == outcome).count();
+    let counts = tally(OUTCOMES.map(|(outcome, word)| (count(outcome), word)));
+    let (opening, advice) = match report.is_success() {
+        true => ("Done", ""),
+        false if report.interrupted => ("Interrupted", " Run the same command again to finish."),
+        false => ("Not done", " Once the cause is gone, run the same command again to finish."),
+    };
+    format!("\n{table}\n{}{advice}", painted(BOLD, &format!("{opening}: {counts}{}.", simulated_suffix(is_simulated))))
+}
+
+fn state(guest: &GuestReport) -> String {
+    let mut parts = vec![match guest.exists {
+        Some(true) => "exists".to_owned(),
+        Some(false) => "does not exist".to_owned(),
+        None => "may exist".to_owned(),
+    }];
+    match guest.outcome {
+        Outcome::Interrupted => parts.extend(guest.step.as_ref().map(|step| format!("Proxmox may still be {step}"))),
+        Outcome::Skipped | Outcome::Blocked => parts.extend(guest.reason.clone()),
+        _ => {}
+    }
+    if !guest.pending.is_empty() && guest.exists != Some(false) {
+        let options: Vec<&str> = guest.pending.iter().map(|difference| difference.option.as_str()).collect();
+        parts.push(format!("needs a restart for {}", options.join(", ")));
+    }
+    parts.join("; ")
+}
+
+/// The warnings and failures of a run, in full.
+pub(crate) fn problems_of_run(plan: &Plan, report: &Report) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (plan, guest) in plan.guests.iter().zip(&report.guests) {
+        let warning = |text| Diagnostic::warning("task", format!("`{}`: {text}", guest.key)).guest(&guest.key).into();
+        problems.extend(guest.warnings.iter().map(warning));
+        problems.extend((guest.outcome == Outcome::Failed).then(|| failure(plan, guest)));
+    }
+    problems
+}
+
+fn failure(plan: &GuestPlan, guest: &GuestReport) -> Problem {
+    let step = guest.step.as_ref().map(|step| format!(" while {step}")).unwrap_or_default();
+    let mut diagnostic = Diagnostic::error("guest-failed", format!("`{}` failed{step}", guest.key)).guest(&guest.key);
+    let mut notes = Vec::from_iter(guest.reason.clone());
+    if let Some(error) = &guest.error {
+        notes.push(error.message().to_owned());
+        for (name, reason) in error.parameters() {
+            let text = format!("{name}: {reason}");
+            match plan.origin_of(name) {
+                Some(origin) => diagnostic = diagnostic.at(origin, text.lines().collect::<Vec<_>>().join("; ")),
+                None => notes.push(text),
+            }
+        }
+        notes.extend(circumstances(error));
+    }
+    Problem { diagnostic, notes }
+}
