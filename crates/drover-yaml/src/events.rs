@@ -3,12 +3,12 @@
 use granit_parser::{ErrorKind as ParserError, Event, Options, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use crate::builder::Builder;
-use crate::{Document, Error, ErrorKind, Span, Value, templates};
+use crate::{Document, Error, ErrorKind, Span, Value, verbatim};
 
 const KNOWN_TAGS: &[&str] = &["str", "int", "float", "bool", "null", "seq", "map"];
 
 pub(crate) fn read(text: &str) -> Result<Document, Error> {
-    let hidden = templates::hide(text, &unquoted_templates(text));
+    let hidden = verbatim::hide(text, &unquoted_verbatim(text));
     let mut builder = Builder::default();
     for event in parser(&hidden) {
         let (event, place) = event.map_err(|error| translate(&error))?;
@@ -24,7 +24,7 @@ pub(crate) fn read(text: &str) -> Result<Document, Error> {
                     ScalarStyle::Plain { implicit: true, .. } if !is_text => (Value::Null, span.start..span.start),
                     ScalarStyle::Plain { .. } => {
                         let [hidden, written] = [&hidden, text].map(|text| text.get(span.clone()).unwrap_or_default());
-                        let value = templates::restore(&value, hidden, written);
+                        let value = verbatim::restore(&value, hidden, written);
                         (if is_text { Value::Quoted(value) } else { Value::Plain(value) }, span)
                     }
                     _ => (Value::Quoted(value.into_owned()), span),
@@ -47,21 +47,21 @@ fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
     Parser::new_from_str_with_options(text, options)
 }
 
-/// Templates inside quotes and blocks are left to the parser, which must undo their escapes.
-fn unquoted_templates(text: &str) -> Vec<Span> {
-    let mut found = templates::find(text);
+/// Pieces inside quotes and blocks are left to the parser, which must undo their escapes.
+fn unquoted_verbatim(text: &str) -> Vec<Span> {
+    let mut found = verbatim::find(text);
     if found.is_empty() {
         return found;
     }
-    let hidden = templates::hide(text, &found);
+    let hidden = verbatim::hide(text, &found);
     let mut quoted = parser(&hidden)
         .map_while(Result::ok)
         .filter(|(event, _)| event.scalar().is_some_and(|(_, style)| !matches!(style, ScalarStyle::Plain { .. })))
         .filter_map(|(_, place)| place.byte_range())
         .peekable();
-    found.retain(|template| {
-        while quoted.next_if(|scalar| scalar.end <= template.start).is_some() {}
-        !quoted.peek().is_some_and(|scalar| scalar.contains(&template.start))
+    found.retain(|piece| {
+        while quoted.next_if(|scalar| scalar.end <= piece.start).is_some() {}
+        !quoted.peek().is_some_and(|scalar| scalar.contains(&piece.start))
     });
     found
 }

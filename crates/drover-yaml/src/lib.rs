@@ -12,8 +12,8 @@
 mod builder;
 mod error;
 mod events;
-mod templates;
 mod tree;
+mod verbatim;
 
 pub use error::{Error, ErrorKind};
 pub use tree::{Document, Duplicate, Entry, Node, Span, Value};
@@ -29,7 +29,8 @@ pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
 
 /// Reads one YAML document, with its aliases and merge keys resolved.
 ///
-/// An unquoted `{{ ... }}` or `{% ... %}` is part of a plain scalar, though YAML itself would see a map in it.
+/// An unquoted `{{ ... }}` or `{% ... %}` is part of a plain scalar, though YAML itself would see a map in it. So is
+/// the `**********` that Proxmox prints for a password, where YAML would see an alias.
 pub fn parse(text: &str) -> Result<Document, Error> {
     if text.len() > MAX_BYTES {
         return Err(Error::new(ErrorKind::TooLarge, 0..0));

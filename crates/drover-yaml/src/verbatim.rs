@@ -1,8 +1,12 @@
-//! Hides unquoted Jinja from the parser, which would take `{{ node }}` for a map inside a map.
+//! Hides unquoted text that the parser would misread: `{{ node }}` as a map inside a map, and a masked password as an
+//! alias.
 
 use crate::Span;
 
-/// Where `text` has a `{{ ... }}` or `{% ... %}` on one line, in order.
+/// What Proxmox prints in place of a password.
+const MASK: &str = "**********";
+
+/// Where `text` has a `{{ ... }}` or `{% ... %}` on one line, or a [`MASK`], in order.
 pub(crate) fn find(text: &str) -> Vec<Span> {
     let mut found = Vec::new();
     let mut open = None;
@@ -12,6 +16,9 @@ pub(crate) fn find(text: &str) -> Vec<Span> {
             (b"{{", _) => open = Some((at, b"}}")),
             (b"{%", _) => open = Some((at, b"%}")),
             ([b'\n' | b'\r', _], _) => open = None,
+            (b" *", None) if text.get(at + 1..).is_some_and(|rest| rest.starts_with(MASK)) => {
+                found.push(at + 1..at + 1 + MASK.len());
+            }
             (_, Some((start, closing))) if pair == closing => {
                 open = None;
                 let span = start..at + closing.len();
@@ -30,18 +37,18 @@ fn has_paired_quotes(template: &str) -> bool {
     ['"', '\''].iter().all(|quote| template.matches(*quote).count().is_multiple_of(2))
 }
 
-/// `text` with a letter in place of each byte of `templates`, so that every offset holds for both.
-pub(crate) fn hide(text: &str, templates: &[Span]) -> String {
+/// `text` with a letter in place of each byte of `pieces`, so that every offset holds for both.
+pub(crate) fn hide(text: &str, pieces: &[Span]) -> String {
     let mut hidden = String::with_capacity(text.len());
-    for template in templates {
-        hidden.push_str(text.get(hidden.len()..template.start).unwrap_or_default());
-        hidden.extend(std::iter::repeat_n('x', template.len()));
+    for piece in pieces {
+        hidden.push_str(text.get(hidden.len()..piece.start).unwrap_or_default());
+        hidden.extend(std::iter::repeat_n('x', piece.len()));
     }
     hidden.push_str(text.get(hidden.len()..).unwrap_or_default());
     hidden
 }
 
-/// Puts the templates back into a plain scalar that the parser read from `hidden` as `folded`.
+/// Puts what was hidden back into a plain scalar that the parser read from `hidden` as `folded`.
 pub(crate) fn restore(folded: &str, hidden: &str, written: &str) -> String {
     // Folding changes only white space, so all other bytes still pair up.
     let mut originals = hidden.bytes().zip(written.bytes()).filter(|(byte, _)| !byte.is_ascii_whitespace());
