@@ -104,7 +104,7 @@ impl Gatherer<'_, '_> {
         match field.name() {
             "fleet" => self.found.fleet = Some(value.clone()),
             "vmid_range" => self.found.vmid_range = Some(value.clone()),
-            "defaults" => self.found.defaults.push(value.clone()),
+            "defaults" => self.found.defaults.push(self.reader.map(value, "`defaults`").map(|_| value.clone())?),
             "profiles" => self.found.profiles.extend_from_slice(self.reader.map(value, "`profiles`")?),
             "images" => self.found.images.extend_from_slice(self.reader.map(value, "`images`")?),
             "guests" => self.found.guests.extend_from_slice(self.reader.map(value, "`guests`")?),

@@ -1,14 +1,14 @@
 //! Turns a value as written into the value that it stands for: templates, variables and `from_*`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use drover_plan::{Diagnostic, Origin, Sourced};
-use minijinja::{ErrorKind, Value};
+use minijinja::Value;
 
 use crate::item::{Content, Field, Item};
-use crate::jinja::{self, is_template, sole_expression};
-use crate::limits::{FUEL_WEIGHT, MAX_TEMPLATE_BYTES, MAX_VALUE_BYTES, TEMPLATE_FUEL, VALUE_WEIGHT};
+use crate::jinja::{self, is_template};
+use crate::limits::{MAX_EVALUATION_DEPTH, MAX_VALUE_BYTES, VALUE_WEIGHT};
 use crate::outside;
 use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all, suggest};
@@ -32,6 +32,7 @@ pub(crate) struct Variables {
     written: BTreeMap<String, Item>,
     values: HashMap<String, Outcome<Value>>,
     in_progress: Vec<String>,
+    inputs_used: HashSet<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -45,6 +46,15 @@ impl Variables {
         self.written.get(name).map(|item| item.origin)
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.written.keys().map(String::as_str)
+    }
+
+    /// Whether the value being evaluated is a variable's.
+    pub(crate) fn is_evaluating(&self) -> bool {
+        !self.in_progress.is_empty()
+    }
+
     pub(crate) fn define(&mut self, name: &str, value: &Item) {
         self.written.insert(name.to_owned(), value.clone());
         // The path of an `include` may have used what this overrides.
@@ -55,6 +65,19 @@ impl Variables {
 impl Reader<'_> {
     pub(crate) fn evaluate(&mut self, item: &Item, scope: &Scope) -> Outcome<Item> {
         self.report.spend(VALUE_WEIGHT + item.text().map_or(0, str::len), item.origin)?;
+        if self.depth >= MAX_EVALUATION_DEPTH {
+            let summary =
+                format!("with the variables that it uses, a value nests more than {MAX_EVALUATION_DEPTH} deep");
+            let diagnostic = Diagnostic::error("limit", summary).at(item.origin, "the limit is passed here");
+            return Err(self.report.stop(diagnostic.help("nest less deeply")));
+        }
+        self.depth += 1;
+        let value = self.evaluate_content(item, scope);
+        self.depth -= 1;
+        value
+    }
+
+    fn evaluate_content(&mut self, item: &Item, scope: &Scope) -> Outcome<Item> {
         let content = match &item.content {
             Content::Plain(text) | Content::Text(text) if is_template(text) => {
                 return self.render(text, item.origin, scope);
@@ -108,39 +131,17 @@ impl Reader<'_> {
         fields.iter().map(evaluate_key).collect()
     }
 
-    fn render(&mut self, source: &str, origin: Origin, scope: &Scope) -> Outcome<Item> {
-        if source.len() > MAX_TEMPLATE_BYTES {
-            let summary = format!("a template is longer than {} KiB", MAX_TEMPLATE_BYTES >> 10);
-            let diagnostic = Diagnostic::error("limit", summary).at(origin, "this one");
-            return Err(self.report.add(diagnostic.help("take long text from a file, with `from_file`")));
+    /// The value of `name` in a template, if there is such a variable.
+    pub(crate) fn variable(&mut self, name: &str, scope: &Scope, used_at: Origin) -> Option<Outcome<Value>> {
+        match name {
+            "name" => return scope.name.clone().map(Ok),
+            "index" => return scope.index.clone().map(Ok),
+            "item" => return scope.item.clone().map(Ok),
+            _ => {}
         }
-        let names =
-            self.jinja.compile(source, origin).map_err(|error| self.template_error(&error, None, source, origin))?;
-        let variables = all(names
-            .iter()
-            .filter_map(|name| Some(self.variable(name, scope, origin)?.map(|value| (name.as_str(), value)))))?;
-        let rendered = self.jinja.render(origin, &variables).map_err(|error| {
-            let is_unset = |name: &&str| variables.binary_search_by_key(name, |(given, _)| given).is_err();
-            let unset: Vec<_> = names.iter().map(String::as_str).filter(is_unset).collect();
-            self.template_error(&error, self.jinja.undefined_name(&error, source, &unset), source, origin)
-        })?;
-        let fuel_used = usize::try_from(rendered.fuel_used).unwrap_or(usize::MAX);
-        // In a list, two bytes of output may be a whole value.
-        let weight_of_byte = if rendered.item.text().is_some() { 1 } else { VALUE_WEIGHT / 4 };
-        self.report.spend(rendered.length * weight_of_byte + fuel_used.saturating_mul(FUEL_WEIGHT), origin)?;
-        Ok(rendered.item)
-    }
-
-    fn variable(&mut self, name: &str, scope: &Scope, used_at: Origin) -> Option<Outcome<Value>> {
-        let of_guest = match name {
-            "name" => &scope.name,
-            "index" => &scope.index,
-            "item" => &scope.item,
-            _ => &None,
-        };
-        if let Some(value) = of_guest.clone().or_else(|| self.inputs.vars.get(name).map(|text| jinja::from_plain(text)))
-        {
-            return Some(Ok(value));
+        if let Some((name, text)) = self.inputs.vars.get_key_value(name) {
+            self.variables.inputs_used.insert(name.clone());
+            return Some(Ok(jinja::from_plain(text)));
         }
         if let Some(value) = self.variables.values.get(name) {
             return Some(value.clone());
@@ -159,48 +160,14 @@ impl Reader<'_> {
         Some(value)
     }
 
-    fn template_error(
-        &mut self,
-        error: &minijinja::Error,
-        undefined: Option<&str>,
-        source: &str,
-        origin: Origin,
-    ) -> Reported {
-        if error.kind() == ErrorKind::OutOfFuel {
-            let diagnostic = Diagnostic::error("limit", format!("a template takes more than {TEMPLATE_FUEL} steps"));
-            return self.report.stop(diagnostic.at(origin, "this one").help("make its loops and its result shorter"));
-        }
-        let is_secret = self.files.is_secret(origin);
-        // Braces in a password may be there by chance, with a part of it between them.
-        let undefined = undefined.filter(|_| !is_secret || sole_expression(source).is_some());
-        let diagnostic = match undefined {
-            Some(path) => Diagnostic::error("undefined-variable", format!("`{path}` is not defined"))
-                .at(origin, "used here")
-                .help(self.help_for_undefined(path)),
-            None => {
-                let detail = error.detail().filter(|_| !is_secret && !self.files.secrets.is_used_by(source));
-                Diagnostic::error("bad-template", format!("a template cannot be rendered: {}", error.kind()))
-                    .at(origin, detail.unwrap_or("in this template"))
-                    .help(
-                        "correct the Jinja; to keep braces as they are, put `{% raw %}` and `{% endraw %}` around them",
-                    )
+    /// Warns of each `--var` that the fleet neither declares nor uses, which is most likely mistyped.
+    pub(crate) fn check_inputs_used(&mut self) {
+        for name in self.inputs.vars.keys() {
+            if self.variables.origin(name).is_none() && !self.variables.inputs_used.contains(name) {
+                let summary = format!("`--var` sets {}, which nothing uses", self.files.quote(name, Origin::NONE));
+                let help = suggest(name, self.variables.names(), "check its spelling, or leave it out");
+                self.report.add(Diagnostic::warning("unused-variable", summary).help(help));
             }
-        };
-        self.report.add(diagnostic)
-    }
-
-    fn help_for_undefined(&self, path: &str) -> String {
-        let known = self.variables.written.keys().chain(self.inputs.vars.keys()).map(String::as_str);
-        match path {
-            "name" | "index" | "item" if !self.variables.in_progress.is_empty() => {
-                "`vars` are the same for every guest; put this value in a profile".to_owned()
-            }
-            "name" => "`name` is a guest's key, so only the values of a guest have it".to_owned(),
-            "index" => "only the values of a range, such as `web-(1..3)`, and a guest with `each` have it".to_owned(),
-            "item" => "only a guest with `each` has it".to_owned(),
-            _ if path.split('.').next() == Some("vars") => "write a variable's name alone, without `vars.`".to_owned(),
-            _ if path.contains(['.', '[']) => "add it there, or give a fallback with `| default(...)`".to_owned(),
-            _ => suggest(path, known.chain(GUEST_VARIABLES), &format!("add it to `vars`, or pass `--var {path}=...`")),
         }
     }
 

@@ -78,8 +78,13 @@ impl Files {
         self.secrets.holds(origin) || self.holds_stray_secret(origin)
     }
 
+    /// Whether the key of `field` is really a password, or a piece of one.
+    pub(crate) fn is_secret_key(&self, field: &Field) -> bool {
+        self.is_secret(field.key.origin) && (field.is_blank() || field.name().contains("password"))
+    }
+
     /// Whether `origin` takes in a secret that YAML did not read as the value of its key.
-    pub(crate) fn holds_stray_secret(&self, origin: Origin) -> bool {
+    fn holds_stray_secret(&self, origin: Origin) -> bool {
         let Some((file, span)) = self.sources.place(origin) else { return false };
         let Some(suspects) = self.suspect_spans.get(file) else { return false };
         let next = suspects.get(suspects.partition_point(|suspect| suspect.end <= span.start));
@@ -111,7 +116,8 @@ impl Files {
             spans.extend(secret_lines::comment_after(self.sources.text(file), span.end));
             spans.push(span);
         }
-        for (file, spans) in self.suspect_spans.into_iter().enumerate() {
+        for (file, mut spans) in self.suspect_spans.into_iter().enumerate() {
+            spans.extend(secret_lines::in_urls(self.sources.text(file)));
             self.sources.mask(file, spans);
         }
         self.sources

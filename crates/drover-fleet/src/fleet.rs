@@ -35,6 +35,12 @@ pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<Wanted> {
         }
     }
 
+    reader.report.guest = None;
+    // After a mistake, the template that uses a variable may not have been reached.
+    if reader.report.is_empty() {
+        reader.check_inputs_used();
+    }
+
     let mut wanted = Wanted::new(name?);
     wanted.vmid_range = vmid_range.unwrap_or(wanted.vmid_range);
     wanted.guests = guests;

@@ -14,7 +14,7 @@ use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all, suggest};
 
 /// The keys that say what a guest is made from. It is made from one thing, so each overrides the others.
-const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
+pub(crate) const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
 
 /// A key of a guest, and the layer that it is from.
 struct Setting {
@@ -44,8 +44,8 @@ pub(crate) fn read(
         settings.iter().partition(|setting| GUEST_KEYS.contains(&setting.field.name()));
     outcomes.extend(own.iter().map(|setting| apply(reader, &mut guest, setting, &member.scope, images)));
     for layer in options.chunk_by(|one, next| one.layer == next.layer) {
-        let read = options::read(reader, layer.iter().map(|setting| &setting.field), &member.scope);
-        outcomes.push(read.map(|options| guest.options.extend(options)));
+        let fields = layer.iter().map(|setting| &setting.field);
+        outcomes.push(options::read(reader, fields, &member.scope, &mut guest.options));
     }
     all(outcomes).map(|_| guest)
 }
@@ -75,7 +75,7 @@ fn drop_overridden(settings: &mut Vec<Setting>) {
             Some((_, winner)) => winner == layer,
             None => {
                 strongest.push((slot.to_owned(), *layer));
-                !(slot == "ostemplate" && field.value.is_null() && !field.is_blank())
+                true
             }
         }
     });

@@ -12,7 +12,8 @@ use crate::report::{Outcome, all, suggest};
 
 const IMAGE_KEYS: &[&str] = &["url", "file", "checksum", "storage"];
 
-pub(crate) struct Images(BTreeMap<String, Outcome<Image>>);
+/// Each with the length of its text, which every guest that uses it copies.
+pub(crate) struct Images(BTreeMap<String, Outcome<(Image, usize)>>);
 
 impl Images {
     pub(crate) fn read(reader: &mut Reader<'_>, fields: &[Field]) -> Self {
@@ -22,7 +23,8 @@ impl Images {
 
     pub(crate) fn find(&self, reader: &mut Reader<'_>, name: &Sourced<String>) -> Outcome<Image> {
         if let Some(image) = self.0.get(&name.value) {
-            return image.clone();
+            let (image, weight) = image.as_ref().map_err(|reported| *reported)?;
+            return reader.report.spend(*weight, name.origin).map(|()| image.clone());
         }
         let help = match name.value.split_once(':') {
             Some((_, volume)) if !volume.starts_with("//") => {
@@ -44,7 +46,7 @@ impl Images {
     }
 }
 
-fn entry(reader: &mut Reader<'_>, body: &Item) -> Outcome<Image> {
+fn entry(reader: &mut Reader<'_>, body: &Item) -> Outcome<(Image, usize)> {
     let body = reader.evaluate(body, &Scope::default())?;
     if !matches!(body.content, Content::Map(_)) {
         return Err(reader.wrong_shape(&body, "an image", "a map with a `url`"));
@@ -68,5 +70,5 @@ fn entry(reader: &mut Reader<'_>, body: &Item) -> Outcome<Image> {
     let mut image = Image::new(Sourced::new(ImageSource::Url(url.value), url.origin));
     image.checksum = checksum;
     image.storage = storage;
-    Ok(image)
+    Ok((image, body.fields().iter().filter_map(|field| field.value.text()).map(str::len).sum()))
 }

@@ -6,23 +6,41 @@ use std::rc::Rc;
 use drover_plan::Origin;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use crate::item::{Content, Field, Item};
-use crate::limits::TEMPLATE_FUEL;
+use crate::limits::{FUEL_WEIGHT, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_TOKENS, TEMPLATE_FUEL, VALUE_WEIGHT};
+use crate::tokens::Tokens;
 
-const LAST_PRINTED: &str = "last printed";
+/// Ends the name of a template that is a single `{{ }}`.
+const SOLE: &str = " sole";
+
+/// Where the value of such a template is kept, in place of being printed.
+const RESULT: &str = "result";
+
+/// A failed render does not say how much fuel it used. Trying small tanks first bounds that.
+const TANKS: [u64; 4] = [100, 3_000, 50_000, TEMPLATE_FUEL];
 
 pub(crate) struct Jinja {
-    /// Holds each compiled template under the number of its origin.
     environment: Environment<'static>,
-    names_used: HashMap<Origin, Result<Rc<[String]>, Rc<Error>>>,
+    compiled: HashMap<Origin, Rc<Result<Template, Refusal>>>,
 }
 
-pub(crate) struct Rendered {
-    pub(crate) item: Item,
-    pub(crate) length: usize,
-    pub(crate) fuel_used: u64,
+/// A compiled template.
+pub(crate) struct Template {
+    /// Its name in the environment.
+    id: String,
+    /// The variables that it uses, sorted.
+    pub(crate) names: Vec<String>,
+    /// The paths that it tests for truth.
+    pub(crate) conditions: Vec<String>,
+}
+
+/// Why a template is not compiled.
+pub(crate) enum Refusal {
+    TooLong,
+    TooManyTokens,
+    Syntax(Error),
 }
 
 pub(crate) fn is_template(text: &str) -> bool {
@@ -34,12 +52,11 @@ impl Jinja {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
-        environment.set_fuel(Some(TEMPLATE_FUEL));
         environment.set_recursion_limit(drover_yaml::MAX_DEPTH);
         // The default differs between debug and release builds, and messages must not.
         environment.set_debug(true);
         environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.set_unknown_method_callback(python_method);
         environment.add_filter("bool", |value: Value| match value.as_str() {
             Some(text) => boolean(text).ok_or_else(|| invalid("`bool` takes true, false, yes, no, on, off, 1 or 0")),
             None if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
@@ -47,45 +64,66 @@ impl Jinja {
         });
         // It would print every variable.
         environment.remove_global("debug");
-        environment.set_formatter(|output, state, value| {
-            state.set_temp(LAST_PRINTED, value.clone());
-            match value.kind() {
-                ValueKind::Bool => Ok(write!(output, "{}", value.is_true())?),
-                ValueKind::None => Ok(()),
-                // Jinja would print an undefined item as a word.
-                ValueKind::Seq | ValueKind::Map => {
-                    from_value(value, Origin::NONE, 0).and_then(|_| minijinja::escape_formatter(output, state, value))
-                }
-                _ => minijinja::escape_formatter(output, state, value),
-            }
-        });
-        Self { environment, names_used: HashMap::new() }
+        // With it, a loop could nest a value without end, or put one inside itself.
+        environment.remove_global("namespace");
+        environment.set_formatter(print);
+        Self { environment, compiled: HashMap::new() }
     }
 
-    /// Compiles the template at `origin`, once, and gives the variables that it uses.
-    pub(crate) fn compile(&mut self, source: &str, origin: Origin) -> Result<Rc<[String]>, Rc<Error>> {
-        let compile = || {
-            let name = origin.id().to_string();
-            self.environment.add_template_owned(name.clone(), source.to_owned())?;
-            let mut names = Vec::from_iter(self.environment.get_template(&name)?.undeclared_variables(false));
+    /// Compiles the template at `origin`, once.
+    pub(crate) fn compile(&mut self, source: &str, origin: Origin) -> Rc<Result<Template, Refusal>> {
+        let mut compile = || {
+            if source.len() > MAX_TEMPLATE_BYTES {
+                return Err(Refusal::TooLong);
+            }
+            let tokens = Tokens::of(source);
+            if tokens.code_length() > MAX_TEMPLATE_TOKENS {
+                return Err(Refusal::TooManyTokens);
+            }
+            let id = format!("{}{}", origin.id(), if tokens.is_sole_expression() { SOLE } else { "" });
+            self.environment.add_template_owned(id.clone(), source.to_owned()).map_err(Refusal::Syntax)?;
+            let template = self.environment.get_template(&id).map_err(Refusal::Syntax)?;
+            let mut names = Vec::from_iter(template.undeclared_variables(false));
             names.sort();
-            Ok(names.into())
+            Ok(Template { id, names, conditions: tokens.conditions() })
         };
-        self.names_used.entry(origin).or_insert_with(compile).clone()
+        self.compiled.entry(origin).or_insert_with(|| Rc::new(compile())).clone()
     }
 
-    /// Renders a compiled template. One that is a single `{{ }}` keeps its value's type, so it may give a list.
-    pub(crate) fn render(&self, origin: Origin, variables: &[(&str, Value)]) -> Result<Rendered, Error> {
-        let template = self.environment.get_template(&origin.id().to_string())?;
-        let captured = template.render_captured(Value::from_pairs(variables.iter().cloned()))?;
-        let content = match captured.state().get_temp(LAST_PRINTED) {
-            Some(value) if sole_expression(template.source()).is_some() && !value.is_undefined() => {
-                from_value(&value, origin, 0)?.content
+    /// Renders a compiled template, and gives the fuel that this took.
+    pub(crate) fn render(
+        &mut self,
+        template: &Template,
+        origin: Origin,
+        variables: &[(&str, Value)],
+    ) -> (Result<Item, Error>, usize) {
+        let mut fuel_used = 0;
+        let mut rendered = Err(ErrorKind::OutOfFuel.into());
+        for tank in TANKS {
+            self.environment.set_fuel(Some(tank));
+            rendered = self.render_once(template, origin, variables);
+            fuel_used += rendered.as_ref().map_or(tank, |(_, used)| *used);
+            if !rendered.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfFuel) {
+                break;
             }
-            _ => Content::Text(captured.output().into()),
+        }
+        (rendered.map(|(item, _)| item), usize::try_from(fuel_used).unwrap_or(usize::MAX))
+    }
+
+    fn render_once(
+        &self,
+        template: &Template,
+        origin: Origin,
+        variables: &[(&str, Value)],
+    ) -> Result<(Item, u64), Error> {
+        let template = self.environment.get_template(&template.id)?;
+        let captured = template.render_captured(Value::from_pairs(variables.iter().cloned()))?;
+        let item = match captured.state().get_temp(RESULT) {
+            Some(value) => from_value(&value, origin)?,
+            None => Item::new(Content::Text(captured.output().into()), origin),
         };
         let (fuel_used, _) = captured.state().fuel_levels().unwrap_or_default();
-        Ok(Rendered { item: Item::new(content, origin), length: captured.output().len(), fuel_used })
+        Ok((item, fuel_used))
     }
 
     /// The name or path whose lack caused `error`, given the variables that were `unset`.
@@ -103,9 +141,52 @@ impl Jinja {
     }
 }
 
-/// What is between the braces, if `source` is one `{{ }}` and nothing else.
-pub(crate) fn sole_expression(source: &str) -> Option<&str> {
-    source.trim_end_matches('\n').strip_prefix("{{")?.strip_suffix("}}").filter(|inside| !is_template(inside))
+/// Prints the value of a `{{ }}`. One that is the whole template keeps its type instead, so it may give a list.
+fn print(output: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), Error> {
+    if value.is_undefined() {
+        return minijinja::escape_formatter(output, state, value);
+    }
+    pay_for(value, state, 0)?;
+    if state.name().ends_with(SOLE) {
+        state.set_temp(RESULT, value.clone());
+        return Ok(());
+    }
+    match value.kind() {
+        ValueKind::Bool => Ok(write!(output, "{}", value.is_true())?),
+        ValueKind::None => Ok(()),
+        _ => minijinja::escape_formatter(output, state, value),
+    }
+}
+
+/// Takes fuel for all that is in `value`. Lists are lazy and share their items, so a huge one is cheap to make.
+fn pay_for(value: &Value, state: &State<'_, '_>, depth: usize) -> Result<(), Error> {
+    if depth > drover_yaml::MAX_DEPTH {
+        return Err(invalid("the result nests too deeply"));
+    }
+    state.consume_fuel(((VALUE_WEIGHT + value.as_str().map_or(0, str::len)) / FUEL_WEIGHT) as u64)?;
+    let inner = |value: &Value| pay_for(value, state, depth + 1);
+    match value.kind() {
+        // Inside a list, Jinja would print it as a word.
+        ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.try_for_each(|item| inner(&item)),
+        ValueKind::Map => {
+            value.try_iter()?.try_for_each(|key| inner(&key).and_then(|()| inner(&value.get_item(&key)?)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Methods such as `split`. Of those, `format` alone would pad to any width without fuel.
+fn python_method(state: &mut State<'_, '_>, value: &Value, method: &str, arguments: &[Value]) -> Result<Value, Error> {
+    if let ("format", Some(pattern)) = (method, value.as_str()) {
+        let longest_argument = arguments.iter().filter_map(Value::as_str).map(str::len).max().unwrap_or_default();
+        for (field, _) in pattern.split('{').skip(1).filter_map(|rest| rest.split_once('}')) {
+            let numbers = field.split(|character: char| !character.is_ascii_digit());
+            let width = numbers.filter_map(|digits| digits.parse().ok()).fold(longest_argument, usize::max);
+            state.consume_fuel((width / FUEL_WEIGHT) as u64)?;
+        }
+    }
+    minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments)
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {
@@ -139,13 +220,10 @@ pub(crate) fn from_plain(text: &str) -> Value {
     number.filter(|number| number.to_string() == text).unwrap_or_else(|| Value::from(text))
 }
 
-fn from_value(value: &Value, origin: Origin, depth: usize) -> Result<Item, Error> {
-    if depth > drover_yaml::MAX_DEPTH {
-        return Err(invalid("the result nests too deeply"));
-    }
-    let inner = |value: &Value| from_value(value, origin, depth + 1);
+/// Converts a value that is paid for, and so is bounded in size and depth.
+fn from_value(value: &Value, origin: Origin) -> Result<Item, Error> {
+    let inner = |value: &Value| from_value(value, origin);
     let content = match value.kind() {
-        ValueKind::Undefined => return Err(ErrorKind::UndefinedError.into()),
         ValueKind::None => Content::Null,
         ValueKind::Bool => Content::Plain(value.is_true().to_string().into()),
         ValueKind::Number => Content::Plain(value.to_string().into()),

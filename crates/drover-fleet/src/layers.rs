@@ -8,6 +8,7 @@ use crate::declarations::{Declarations, by_name};
 use crate::evaluate::Scope;
 use crate::item::Item;
 use crate::jinja::is_template;
+use crate::limits::VALUE_WEIGHT;
 use crate::members::Member;
 use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all, suggest};
@@ -67,6 +68,7 @@ impl<'w> Walk<'w> {
     }
 
     fn inherit(&mut self, reader: &mut Reader<'_>, body: &Item, what: &str) -> Outcome<()> {
+        reader.report.spend(VALUE_WEIGHT, body.origin)?;
         let parents = self.parents(reader, body, what);
         self.layers.push(Layer { body: body.clone(), is_inherited: true });
         parents

@@ -28,11 +28,13 @@ mod options;
 mod outside;
 mod range;
 mod reader;
+mod render;
 mod report;
 mod secret_lines;
 mod secrets;
 mod sources;
 mod syntax;
+mod tokens;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -9,6 +9,9 @@ pub(crate) const MAX_FILES: usize = 2_000;
 /// The length of a chain of includes, profiles or variables. Each link is a level of recursion.
 pub(crate) const MAX_CHAIN: usize = 32;
 
+/// How deep a value and the variables that it uses may nest, all added up.
+pub(crate) const MAX_EVALUATION_DEPTH: usize = 200;
+
 /// The length of a fleet's name or a guest's key. No DNS name is longer.
 pub(crate) const MAX_NAME_BYTES: usize = 253;
 
@@ -18,8 +21,11 @@ pub(crate) const MAX_VALUE_BYTES: usize = 1 << 20;
 /// The length of one value that holds Jinja.
 pub(crate) const MAX_TEMPLATE_BYTES: usize = 64 << 10;
 
-/// The steps that one template may take. A usual one takes fewer than 20.
-pub(crate) const TEMPLATE_FUEL: u64 = 100_000;
+/// The names, values and operators of one template. Compiling a chain of them recurses once for each.
+pub(crate) const MAX_TEMPLATE_TOKENS: usize = 1_000;
+
+/// The steps that one template may take. A usual one takes fewer than 20, and a list of 10,000 hosts 400,000.
+pub(crate) const TEMPLATE_FUEL: u64 = 1_000_000;
 
 /// Places with a problem. Nobody reads more, and each may cost a search for a near name.
 pub(crate) const MAX_PROBLEMS: usize = 1_000;

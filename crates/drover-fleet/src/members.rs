@@ -8,10 +8,11 @@ use minijinja::Value;
 
 use crate::evaluate::{REFERENCE_KEYS, Scope};
 use crate::files::{Purpose, convert};
+use crate::guest::SOURCE_KEYS;
 use crate::item::{Content, Field, Item};
 use crate::jinja::{is_template, to_value};
 use crate::limits::{MAX_GUESTS, VALUE_WEIGHT};
-use crate::range::KeyRange;
+use crate::range::{KeyRange, frames};
 use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all, repeated};
 
@@ -31,13 +32,17 @@ struct Expander<'r, 'a> {
     members: Vec<(Member, bool)>,
     generated_count: usize,
     item_files: HashMap<PathBuf, Outcome<Item>>,
+    /// Where each range is written, by what is around its number.
+    ranges: HashMap<(String, String), Origin>,
 }
 
 /// The guests in written order, and the keys, as written, of entries that could not be expanded.
 pub(crate) fn expand(reader: &mut Reader<'_>, entries: &[Field]) -> (Vec<Member>, Vec<String>) {
-    let mut expander = Expander { reader, members: Vec::new(), generated_count: 0, item_files: HashMap::new() };
+    let (item_files, ranges) = (HashMap::new(), HashMap::new());
+    let mut expander = Expander { reader, members: Vec::new(), generated_count: 0, item_files, ranges };
     let failed: Vec<_> = entries.iter().filter(|entry| expander.entry(entry).is_err()).map(Field::name).collect();
     let members = refine(expander.reader, expander.members, entries);
+    members.iter().for_each(|member| check_not_beside_range(expander.reader, member, &expander.ranges));
     if let Some(member) = members.get(MAX_GUESTS) {
         too_many(reader, member.key.origin);
     }
@@ -66,10 +71,11 @@ impl Expander<'_, '_> {
         const WHAT: &str = "a guest's key";
         let key = self.reader.evaluate_word(&entry.key, &scope, WHAT)?;
         self.reader.check_name(&key, WHAT)?;
-        if self.reader.files.is_secret(key.origin) {
+        if self.reader.files.is_secret_key(entry) {
             return Err(self.reader.bad_value(&key, WHAT, "it looks like a password; indent it under its guest"));
         }
         let range = KeyRange::parse(&key.value).map_err(|help| self.reader.bad_value(&key, WHAT, help))?;
+        self.ranges.extend(range.as_ref().map(|range| (range.frame(), key.origin)));
         let is_generated = range.is_some() || scope.item.is_some();
         if is_generated {
             self.generated_count = self.generated_count.saturating_add(range.as_ref().map_or(1, KeyRange::len));
@@ -167,6 +173,23 @@ fn refine(reader: &mut Reader<'_>, members: Vec<(Member, bool)>, entries: &[Fiel
         }
     }
     kept.into_iter().flatten().collect()
+}
+
+/// Warns of what was meant to refine a range but misses it, as `web-3` misses `web-(01..30)`.
+fn check_not_beside_range(reader: &mut Reader<'_>, member: &Member, ranges: &HashMap<(String, String), Origin>) {
+    let stands_alone =
+        |body: &Item| SOURCE_KEYS.iter().chain(&["extends", "state"]).any(|key| body.field(key).is_some());
+    if member.scope.index.is_some() || ranges.is_empty() || member.bodies.iter().any(stands_alone) {
+        return;
+    }
+    if let Some(range) = frames(&member.key.value).find_map(|frame| ranges.get(&frame)) {
+        let summary = format!("{} is outside the range that it looks like", reader.quote(&member.key));
+        let diagnostic = Diagnostic::warning("outside-range", summary)
+            .at(member.key.origin, "this is a guest of its own")
+            .at(*range, "it takes nothing from here")
+            .help("check its number and padding; if it is meant to stand alone, give it `extends` or a source");
+        reader.report.add(diagnostic.guest(&member.key.value));
+    }
 }
 
 fn too_many(reader: &mut Reader<'_>, origin: Origin) -> Reported {

@@ -1,8 +1,8 @@
 //! Passes Proxmox's options on to the planner, as they were written.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use drover_plan::{Diagnostic, Sourced, Written, WrittenOption, is_secret_option, nearest};
+use drover_plan::{Diagnostic, Origin, Sourced, Written, WrittenOption, is_secret_option, nearest};
 
 use crate::evaluate::{REFERENCE_KEYS, Scope};
 use crate::item::{Content, Field, Item, is_raw_lxc_key};
@@ -10,44 +10,63 @@ use crate::reader::Reader;
 use crate::report::{Outcome, all};
 use crate::secrets::looks_secret;
 
-/// Reads the options of one layer, whose keys are evaluated already.
+/// Adds a stronger layer, whose keys are evaluated already, to the options of the weaker ones.
 pub(crate) fn read<'f>(
     reader: &mut Reader<'_>,
     fields: impl Iterator<Item = &'f Field>,
     scope: &Scope,
-) -> Outcome<Vec<WrittenOption>> {
-    all(fields.map(|field| option(reader, field, scope))).map(join_raw_lines)
+    options: &mut Vec<WrittenOption>,
+) -> Outcome<()> {
+    let mut withdrawn = HashSet::new();
+    let layer = all(fields.filter_map(|field| {
+        let option = option(reader, field, scope).transpose();
+        if option.is_none() {
+            withdrawn.insert(field.name());
+        }
+        option
+    }))?;
+    if !withdrawn.is_empty() {
+        reader.report.spend(options.len(), options.last().map_or(Origin::NONE, |last| last.key.origin))?;
+        options.retain(|weaker| !withdrawn.contains(weaker.key.value.as_str()));
+    }
+    options.extend(join_raw_lines(layer));
+    Ok(())
 }
 
-fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<WrittenOption> {
+/// There is none for `null`, which takes back what weaker layers say.
+fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<Option<WrittenOption>> {
     check_not_split(reader, field)?;
     let key = key(field);
+    if field.value.is_null() && !field.is_blank() {
+        return Ok(None);
+    }
     if is_secret_option(field.name()) {
-        return Ok(WrittenOption::new(key, secret(reader, field, scope)?));
+        return Ok(Some(WrittenOption::new(key, secret(reader, field, scope)?)));
     }
     if looks_secret(field.name()) {
         // No option has such a name. The planner will say so, and must not have the value to show.
-        return Ok(WrittenOption::new(key, Sourced::new(Written::Text(String::new()), field.value.origin)));
+        return Ok(Some(WrittenOption::new(key, Sourced::new(Written::Text(String::new()), field.value.origin))));
+    }
+    // Proxmox prints `description: # Title` so, and as a blank it would clear the notes.
+    if field.is_blank() && reader.files.sources.text_after(key.origin).is_some_and(|rest| rest.starts_with(": #")) {
+        return Err(reader.missing_value(key.origin, &reader.quote(&key)));
     }
     let value = reader.evaluate(&field.value, scope)?;
     let written = match &value.content {
+        Content::Null if !field.is_blank() => return Ok(None),
         Content::List(items) => {
             // `[a, "{{ more }}"]` adds a variable's list to this one.
             let items = items.iter().flat_map(Item::one_or_many);
             Written::List(all(items.map(|item| scalar(reader, item, "an item of this list")))?)
         }
-        Content::Map(properties) => Written::Map(all(properties.iter().map(|each| property(reader, field, each)))?),
+        Content::Map(properties) => Written::Map(all(properties.iter().map(|each| property(reader, each)))?),
         _ => Written::Text(scalar(reader, &value, "this option")?.value),
     };
-    Ok(WrittenOption::new(key, Sourced::new(written, value.origin)))
+    Ok(Some(WrittenOption::new(key, Sourced::new(written, value.origin))))
 }
 
-fn property(reader: &mut Reader<'_>, option: &Field, field: &Field) -> Outcome<WrittenOption> {
+fn property(reader: &mut Reader<'_>, field: &Field) -> Outcome<WrittenOption> {
     check_not_split(reader, field)?;
-    if field.name() == "image" {
-        let what = format!("an `image` in {}", reader.files.quote(option.name(), option.key.origin));
-        return Err(reader.report.add(Diagnostic::not_built(&what, field.key.origin)));
-    }
     if field.name().starts_with("from") && nearest(field.name(), REFERENCE_KEYS).is_some() {
         return Err(reader.unknown_key(field, "a value", &REFERENCE_KEYS, ""));
     }
@@ -92,7 +111,7 @@ fn key(field: &Field) -> Sourced<String> {
 /// Refuses a key that is really a piece of a value, as in `{net0: virtio,bridge=vmbr0}` and `{cores:2}`.
 fn check_not_split(reader: &mut Reader<'_>, field: &Field) -> Outcome<()> {
     let is_piece = field.is_blank() && field.name().contains(['=', ':', ' ']);
-    if !is_piece && !reader.files.is_secret(field.key.origin) {
+    if !is_piece && !reader.files.is_secret_key(field) {
         return Ok(());
     }
     let summary = format!("{} is read as a key", reader.files.quote(field.name(), field.key.origin));

@@ -34,6 +34,11 @@ impl<'a> KeyRange<'a> {
         Ok(Some(Self { prefix, suffix, width: padding(first).max(padding(last)), numbers }))
     }
 
+    /// What is around the number.
+    pub(crate) fn frame(&self) -> (String, String) {
+        (self.prefix.to_owned(), self.suffix.to_owned())
+    }
+
     pub(crate) fn len(&self) -> usize {
         ((self.numbers.end() - self.numbers.start()) as usize).saturating_add(1)
     }
@@ -42,4 +47,13 @@ impl<'a> KeyRange<'a> {
         let Self { prefix, suffix, width, .. } = self;
         format!("{prefix}{number:0width$}{suffix}")
     }
+}
+
+/// What is around each number in `key`: the frames of the ranges that it looks like a member of.
+pub(crate) fn frames(key: &str) -> impl Iterator<Item = (String, String)> {
+    let is_digit = |character: char| character.is_ascii_digit();
+    let starts = key.match_indices(is_digit).filter_map(|(at, _)| key.split_at_checked(at));
+    starts
+        .filter(move |(prefix, _)| !prefix.ends_with(is_digit))
+        .map(move |(prefix, rest)| (prefix.to_owned(), rest.trim_start_matches(is_digit).to_owned()))
 }

@@ -20,6 +20,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) files: Files,
     pub(crate) jinja: Jinja,
     pub(crate) variables: Variables,
+    /// How many values are being evaluated, each inside the last.
+    pub(crate) depth: usize,
     /// Each file is read once and each command is run once, however many guests use it.
     pub(crate) fetched: HashMap<Reference, Fetched>,
 }
@@ -32,18 +34,19 @@ impl<'a> Reader<'a> {
             files: Files::default(),
             jinja: Jinja::new(),
             variables: Variables::default(),
+            depth: 0,
             fetched: HashMap::new(),
         }
     }
 
     /// Reports that `what` is not `expected`, without quoting it.
     pub(crate) fn wrong_shape(&mut self, item: &Item, what: &str, expected: &str) -> Reported {
-        let mut diagnostic = Diagnostic::error("wrong-shape", format!("{what} must be {expected}"))
-            .at(item.origin, format!("this is {}", item.shape()));
-        if expected.starts_with("a map") {
-            diagnostic = diagnostic.help("write `key: value` lines, indented, with a space after each `:` and no `-`");
-        }
-        self.report.add(diagnostic)
+        let help = match expected.starts_with("a map") {
+            true => "write `key: value` lines, indented, with a space after each `:` and no `-`",
+            false => "put it in quotes if its `: `, `-` or brackets are part of the text",
+        };
+        let diagnostic = Diagnostic::error("wrong-shape", format!("{what} must be {expected}"));
+        self.report.add(diagnostic.at(item.origin, format!("this is {}", item.shape())).help(help))
     }
 
     /// Reports a value that is none of those that `what` takes.

@@ -56,6 +56,10 @@ impl Report {
         if self.has_stopped { Err(Reported) } else { Ok(()) }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.diagnostics.is_empty()
+    }
+
     pub(crate) fn has_stopped(&self) -> bool {
         self.has_stopped
     }

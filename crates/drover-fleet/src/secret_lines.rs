@@ -47,24 +47,42 @@ pub(crate) fn in_broken_file(text: &str, is_list_of_items: bool) -> Vec<Span> {
     spans
 }
 
-/// What YAML reads as something else than its writer meant: `password:abc`, `password=abc`, `password: #abc`.
+/// What YAML reads as something else than its writer meant: `password:abc`, `password=abc`, `password: #abc`,
+/// `password: &abc`.
 pub(crate) fn in_any_file(text: &str) -> Vec<Span> {
     let in_line = |(start, line): (usize, &str)| {
+        let content = line.trim_start();
         let value = words(line).find_map(|(word, end)| {
             let rest = line.get(end..).filter(|_| word.ends_with("password"))?;
-            let is_key = rest.trim_start_matches(['"', '\'', ' ', '\t']).strip_prefix(':');
-            let is_misread = match is_key {
-                Some(value) => !value.starts_with([' ', '\t']) || value.trim_start().starts_with('#'),
-                None => {
-                    rest.trim_start().starts_with('=')
-                        || (is_secret_option(word) && line.trim_start().starts_with(word))
+            let from = value_start(line, end);
+            let value = line.get(from..)?;
+            let is_misread = match rest.trim_start_matches(['"', '\'', ' ', '\t']).strip_prefix(':') {
+                // Only after a quoted key, as in JSON, does a value need no space before it.
+                Some(after) => {
+                    value.starts_with(['#', '&']) || (rest.starts_with([':', ' ']) && after.len() == value.len())
                 }
+                None => rest.trim_start().starts_with('=') || (is_secret_option(word) && content.starts_with(word)),
             };
-            is_misread.then(|| value_start(line, end))
+            is_misread.then_some(from)
         })?;
         Some(start + value..start + line.len())
     };
     if text.contains("password") { lines(text).filter_map(in_line).collect() } else { Vec::new() }
+}
+
+/// The parts of URLs that let their holder in: a login, and a query, which may be signed.
+pub(crate) fn in_urls(text: &str) -> Vec<Span> {
+    let mut spans = Vec::new();
+    let mut start = 0;
+    for word in text.split([' ', '\t', '\r', '\n', '"', '\'']) {
+        if let Some((scheme, address)) = word.split_once("://") {
+            let at = start + scheme.len() + "://".len();
+            spans.extend(address.rfind('@').map(|end| at..at + end));
+            spans.extend(address.find('?').map(|query| at + query + 1..at + address.len()));
+        }
+        start += word.len() + 1;
+    }
+    spans
 }
 
 /// The comment after the secret that ends at `end`, which may be the rest of `password: abc #def`.

@@ -37,7 +37,12 @@ impl Secrets {
             follows_secret =
                 is_secret_option(field.name()) || (field.value.text().is_some() && looks_secret(field.name()));
             match field.name() {
-                _ if follows_secret && !field.is_blank() => self.mark(&field.value),
+                _ if follows_secret && !field.is_blank() => {
+                    // A password that starts with `{` is read as a map.
+                    let pieces = field.value.fields().iter().filter(|piece| !piece.name().starts_with("from_"));
+                    self.places.extend(pieces.map(|piece| piece.key.origin));
+                    self.mark(&field.value);
+                }
                 "vars" => field.value.fields().iter().for_each(|var| self.define(var.name(), &var.value)),
                 "each" => self.define(ITEM, &field.value),
                 _ => {}

@@ -33,7 +33,7 @@ pub struct Location {
     pub file: PathBuf,
     /// The line, from 1.
     pub line: usize,
-    /// The column in characters, from 1.
+    /// The column in characters of the masked line, from 1.
     pub column: usize,
     /// The line without its ending, and with a `*` for each byte of a secret. A very long one is cut around the place.
     pub text: String,
@@ -83,6 +83,12 @@ impl Sources {
 
     pub(crate) fn text(&self, file: usize) -> &str {
         self.files.get(file).map_or("", |file| &file.text)
+    }
+
+    /// The rest of the file after `origin`.
+    pub(crate) fn text_after(&self, origin: Origin) -> Option<&str> {
+        let (file, span) = self.place(origin)?;
+        self.text(file).get(span.end..)
     }
 
     pub(crate) fn place(&self, origin: Origin) -> Option<(usize, Span)> {

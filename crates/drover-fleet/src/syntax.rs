@@ -23,6 +23,10 @@ fn likely_cause(error: &Error, text: &str) -> Option<&'static str> {
 
     Some(if either(|line| line.contains('\0')) {
         "the file holds NUL bytes, as UTF-16 without a byte-order mark does; save it as UTF-8"
+    } else if either(|line| line.trim_start().starts_with("```")) {
+        "a line of backticks is Markdown's, and no part of the file; remove it"
+    } else if either(|line| line.contains("qm config ") || line.contains("pct config ")) {
+        "if the command was pasted with its output, remove its line"
     } else if either(|line| line.trim_start().starts_with("{%")) {
         "Jinja is rendered one value at a time, so `{% %}` cannot go around keys; repeat a guest with a range, as in \
          `web-(1..3)`, or with `each`"

@@ -172,3 +172,21 @@ fn a_vmid_range_has_three_spellings() {
         assert_eq!(load(&format!("vmid_range: {range}")).problems(), [format!("1: `vmid_range` cannot be `{range}`")]);
     }
 }
+
+#[test]
+fn null_takes_back_an_inherited_option() {
+    let result = load(
+        "defaults: {cores: 2, tags: a, net0: {tag: 1}, password: {from_env: UNSET}}
+guests:
+  a: {tags: null, net0: '{{ none }}', password: ~}",
+    );
+    assert_eq!(result.guests(), ["a: cores=2"]);
+}
+
+#[test]
+fn a_refinement_that_misses_its_range_is_warned_of() {
+    let result = load("guests:\n  w-(01..02).a:\n  w-2.a: {cores: 2}\n  w-9.a: {clone: t}\n  w-01.a:\n  v-2.a:");
+    assert_eq!(result.problems(), ["3,2: `w-2.a` is outside the range that it looks like"]);
+    assert!(!result.loaded.diagnostics[0].is_error());
+    assert_eq!(result.readable().len(), 5);
+}

@@ -1,5 +1,13 @@
 //! Loads fleet files from a scratch directory, through the public interface.
+#![cfg(test)]
 
+mod any_input;
+mod forms;
 mod guests;
+mod includes;
+mod limits;
+mod manual;
+mod mistakes;
 mod project;
+mod secrets;
 mod values;

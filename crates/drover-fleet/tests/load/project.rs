@@ -90,6 +90,13 @@ impl Result {
         self.loaded.diagnostics.iter().map(problem).collect()
     }
 
+    /// All that could be shown: the diagnostics, and every line of the files.
+    pub(crate) fn all_that_shows(&self) -> String {
+        let places = (0..).map_while(|id| self.loaded.sources.locate(drover_plan::Origin::new(id)));
+        let lines: Vec<_> = places.map(|place| place.text).collect();
+        format!("{:?}\n{}", self.loaded, lines.join("\n"))
+    }
+
     /// The help of the only problem.
     #[track_caller]
     pub(crate) fn help(&self) -> &str {

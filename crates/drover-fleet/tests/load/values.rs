@@ -120,3 +120,36 @@ fn a_failed_command_is_shown_in_its_own_words() {
     assert_eq!(result.problems(), ["1: the command failed (exit status: 3)"]);
     assert_eq!(result.loaded.diagnostics[0].labels[0].text, "it said: vault is sealed");
 }
+
+#[test]
+fn text_around_an_expression_is_kept() {
+    let result =
+        load("guests: {g: {a: '{{ 1 }} }}', b: \"{{ {'x': {'y': 2}}.x }}\", c: '{% raw %}{{ 1 }}{% endraw %}'}}");
+    assert_eq!(result.guests(), ["g: a=1 }} b={y=2} c={{ 1 }}"]);
+}
+
+#[test]
+fn text_that_reads_as_false_is_not_taken_for_true() {
+    let with = |template: &str| {
+        load(&format!("vars: {{big: no, host: {{ha: 'false'}}, small: false}}\nguests: {{g: {{x: \"{template}\"}}}}"))
+    };
+    for (template, path) in [
+        ("{{ 4 if big else 2 }}", "big"),
+        ("{% if true and host.ha %}x{% endif %}", "host.ha"),
+        ("{{ not big }}", "big"),
+    ] {
+        assert_eq!(with(template).problems(), [format!("2: `{path}` reads as false, but is text")]);
+    }
+    for template in ["{{ 4 if big | bool else 2 }}", "{{ 2 if big == 'no' else 4 }}", "{{ 4 if small else 2 }}"] {
+        assert_eq!(with(template).guests(), ["g: x=2"]);
+    }
+    assert_eq!(with("{{ small or big }}").guests(), ["g: x=no"]);
+}
+
+#[test]
+fn a_mistyped_var_is_warned_of() {
+    let project = Project::new().var("cuont", "3").var("spare", "1").var("given", "1");
+    let result = project.load("vars: {count: 1, spare: 2}\nguests: {g: {cores: '{{ count + given }}'}}");
+    assert_eq!(result.problems(), [": `--var` sets `cuont`, which nothing uses"]);
+    assert_eq!(result.help(), "did you mean `count`?");
+}

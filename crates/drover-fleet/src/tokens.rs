@@ -1,0 +1,59 @@
+//! What a template's tokens show before it is compiled. No other module uses minijinja's unstable interface.
+
+use minijinja::machinery::{Token, tokenize};
+use minijinja::syntax::SyntaxConfig;
+
+/// The names, values and operators of a template, up to its first mistake.
+pub(crate) struct Tokens<'s>(Vec<Token<'s>>);
+
+impl<'s> Tokens<'s> {
+    pub(crate) fn of(source: &'s str) -> Self {
+        let tokens = tokenize(source, false, SyntaxConfig::default()).map_while(Result::ok);
+        Self(tokens.map(|(token, _)| token).collect())
+    }
+
+    /// How many are between the braces.
+    pub(crate) fn code_length(&self) -> usize {
+        use Token::{BlockEnd, BlockStart, TemplateData, VariableEnd, VariableStart};
+        let is_frame =
+            |token: &Token<'_>| matches!(token, TemplateData(_) | VariableStart | VariableEnd | BlockStart | BlockEnd);
+        self.0.iter().filter(|token| !is_frame(token)).count()
+    }
+
+    /// Whether the template is one `{{ }}` and nothing else, but for the line end of a block.
+    pub(crate) fn is_sole_expression(&self) -> bool {
+        let mut pieces = self.0.split_inclusive(|token| matches!(token, Token::VariableEnd));
+        let is_line_end =
+            |token: &Token<'_>| matches!(token, Token::TemplateData(text) if text.trim_matches('\n').is_empty());
+        matches!(pieces.next(), Some([Token::VariableStart, .., Token::VariableEnd]))
+            && pieces.flatten().all(is_line_end)
+    }
+
+    /// The dotted paths that are a condition all by themselves, as `item.big` is in `4 if item.big else 2`.
+    pub(crate) fn conditions(&self) -> Vec<String> {
+        let mut conditions = Vec::new();
+        let mut rest = self.0.as_slice();
+        while let [before, after @ ..] = rest {
+            rest = after;
+            let (Token::Ident(keyword @ ("if" | "elif" | "not" | "and" | "or")), [Token::Ident(name), after @ ..]) =
+                (before, after)
+            else {
+                continue;
+            };
+            let (mut path, mut after) = ((*name).to_owned(), after);
+            while let [Token::Dot, Token::Ident(field), further @ ..] = after {
+                path = format!("{path}.{field}");
+                after = further;
+            }
+            match after.first() {
+                Some(Token::Ident("else" | "and" | "or") | Token::BlockEnd) => conditions.push(path),
+                // The end of `{{ a or b }}` is a fallback, and no test.
+                Some(Token::VariableEnd | Token::ParenClose) if !matches!(*keyword, "and" | "or") => {
+                    conditions.push(path);
+                }
+                _ => {}
+            }
+        }
+        conditions
+    }
+}

@@ -1,0 +1,96 @@
+//! No password is in a diagnostic, a quoted line or debugging output, however it is written.
+
+use crate::project::{Project, load};
+
+#[track_caller]
+fn assert_hidden(project: &Project, text: &str) {
+    let shown = project.load(text).all_that_shows();
+    assert!(!shown.contains("hunter"), "{text}\n{shown}");
+}
+
+#[test]
+fn a_password_is_hidden_however_it_is_typed() {
+    for line in [
+        "password: hunter2",
+        "cipassword: 'hunter2'",
+        "pasword: hunter2",
+        "Password: hunter2",
+        "password:hunter2",
+        "password=hunter2",
+        "password hunter2",
+        "password: #hunter2",
+        "password: a #hunter2",
+        "password: *hunter2",
+        "password: &hunter2",
+        "password: !hunter2",
+        "password: @hunter2",
+        "password: 'hunter2",
+        "password: a: hunter2",
+        "password: [hunter2]",
+        "password: {hunter2}",
+        "password: {hunter2: a}",
+        "password: a{{hunter2}}",
+        "password: '{% hunter2 %}'",
+        "password: |\n      hunter2",
+        "password:\n      hunter2",
+        "password: hunter1\n    password: hunter2",
+        "password: {from_command: echo hunter2 >&2; exit 1}",
+        "\"{{ 'pass' ~ 'word' }}\": hunter2",
+    ] {
+        assert_hidden(&Project::new(), &format!("guests:\n  g:\n    cores: 1\n    {line}\n    type: x"));
+    }
+}
+
+#[test]
+fn a_password_is_hidden_wherever_it_comes_from() {
+    let project = Project::new().env("P", "hunter2").var("given", "hunter2").file("list.yaml", "- {id: a, p: hunter2}");
+    for text in [
+        "guests: {g: {type: x, password: ab,hunter2}}",
+        "profiles: {unused: {password: hunter2}}",
+        "vars: {a: hunter2, b: '{{ a }}'}\nguests: {g: {password: '{{ b }}'}}",
+        "vars: {a: hunter2}\nguests: {g: {password: '{{ a | int }}'}}",
+        "vars: {a: hunter2, b: [}\nguests: {g: {password: '{{ a }}'}}",
+        "x-a: &a hunter2\nguests: {g: {password: *a}}",
+        "guests: {'{{ item.id }}': {each: list.yaml, password: '{{ item.p }}'}}",
+        "guests: {g: {password: {from_env: P}}, h: {password: '{{ given }}'}}",
+        "guests:\n  g:\n  password: hunter2",
+        "images: {i: {url: 'https://me:hunter1@example.org/a?key=hunter2', x: y}}",
+    ] {
+        assert_hidden(&project, text);
+    }
+    assert!(!format!("{:?}", project.inputs).contains("hunter"));
+}
+
+#[test]
+fn masking_keeps_places_and_the_rest_of_the_line() {
+    let result = load("guests:\n  vault-secret: {password: höh, type: x, cipassword: {from_env: P}}");
+    let place = result.loaded.sources.locate(result.loaded.diagnostics[0].labels[0].origin).unwrap();
+    assert_eq!(place.text, "  vault-secret: {password: ****, type: x, cipassword: {from_env: P}}");
+    assert_eq!(&place.text[place.span], "x");
+}
+
+#[test]
+fn no_real_option_is_withheld_for_its_name() {
+    for kind in [drover_schema::GuestKind::Qemu, drover_schema::GuestKind::Lxc] {
+        for spec in drover_schema::options(kind) {
+            let properties = spec.format().into_iter().flat_map(|format| format.properties());
+            for name in properties.map(|property| property.name()).chain([spec.name()]) {
+                if !drover_plan::is_secret_option(name) {
+                    let result = load(&format!("guests: {{g: {{x: {{'{name}': v}}}}}}"));
+                    assert_eq!(result.guests(), [format!("g: x={{{name}=v}}")]);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn what_follows_a_password_on_its_line_is_still_read() {
+    for (guests, first) in [
+        (r#"{"g":{"password":"a","cores":1},"h":{}}"#, "password=a"),
+        ("{g: {password: &a a, cores: 1}, h: {}}", "password=a"),
+        ("{g: {description: no password=a, cores: 1}, h: {}}", "description=no password=a"),
+    ] {
+        assert_eq!(load(&format!("guests: {guests}")).guests(), [format!("g: {first} cores=1"), "h:".to_owned()]);
+    }
+}
