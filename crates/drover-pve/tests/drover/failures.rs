@@ -1,0 +1,109 @@
+//! Runs that the cluster refuses, warns about or cannot finish, and runs that their user stops.
+
+use std::io::Write;
+
+use insta::assert_snapshot;
+use rustix::process::Signal;
+
+use crate::support::{Lab, ONE_VM, OS_TEMPLATE, Running, SHOP, columns};
+
+#[tokio::test]
+async fn c14_a_refusal_names_the_guest_the_parameter_and_the_reason() {
+    let fleet = format!(
+        "\
+fleet: lab
+guests:
+  db:
+    ostemplate: {OS_TEMPLATE}
+    vmid: 200
+    node: pve1
+    rootfs: local-lvm:8
+    net0: name=eth0,bridge=vmbr0
+"
+    );
+    let lab = Lab::new(&fleet).await;
+    let reasons = [("net0", "invalid format - no room for eth0"), ("swap", "not on this node")];
+    lab.cluster.refuse_next("POST", "/lxc", 400, "Parameter verification failed.", &reasons);
+    assert_snapshot!(lab.run("apply --yes").await.exits(1), @"");
+    assert!(lab.names().await.is_empty());
+}
+
+#[tokio::test]
+async fn c15_a_warning_is_success_and_is_shown() {
+    let lab = Lab::new(&ONE_VM.replace("vmid:", "bios: ovmf, vmid:")).await;
+    let applied = lab.run("apply --yes").await.exits(0);
+    assert!(applied.stderr.contains("no efidisk configured"), "{applied}");
+    assert_snapshot!(applied.stderr, @"");
+    assert_eq!(lab.writes().iter().filter(|write| write.path.ends_with("/status/start")).count(), 1);
+    assert_eq!(columns(&lab.guests().await.into(), &["name", "status"]), ["app running"]);
+}
+
+#[tokio::test]
+async fn a_failed_task_stops_its_dependants_and_the_next_run_finishes() {
+    let lab = Lab::new(SHOP).await;
+    lab.cluster.fail_next_task("vzstart", "startup for container failed");
+    let failed = lab.run("apply --yes").await.exits(1);
+    assert!(failed.stderr.contains("error: `db` failed") && failed.stderr.contains("startup for container failed"));
+    assert_snapshot!(failed.stdout[failed.stdout.find("GUEST").unwrap()..], @"");
+
+    lab.run("apply --yes").await.exits(0);
+    assert_eq!(columns(&lab.guests().await.into(), &["status"]), ["running"; 4]);
+}
+
+#[tokio::test]
+async fn a_guest_on_an_offline_node_blocks_only_itself() {
+    let fleet = format!("{ONE_VM}  far: {{clone: debian-13, vmid: 300, node: pve3}}\n");
+    let lab = Lab::applied(&fleet).await;
+    lab.cluster.set_node_online("pve3", false);
+    lab.run("apply").await.exits(1);
+
+    lab.user.write_fleet(&fleet.replace("vmid:", "onboot: true, vmid:"));
+    assert_snapshot!(lab.run("plan --exit-code").await.exits(1), @"");
+    lab.run("apply --yes").await.exits(1);
+    assert_eq!(lab.config("app").await["onboot"], 1);
+}
+
+#[tokio::test]
+async fn a_signal_stops_the_run_says_what_exists_and_the_next_run_finishes() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let fleet = format!("{ONE_VM}  later: {{clone: debian-13, vmid: 300, node: pve1, after: app}}\n");
+        let lab = Lab::new(&fleet).await;
+        let start = lab.cluster.hold_next_task("qmstart");
+        let mut apply = lab.user.start("apply --yes");
+        start.reached().await;
+        apply.signal(signal);
+        let stopped = apply.end().await.exits(1);
+        insta::allow_duplicates! {
+            assert_snapshot!(stopped.stdout[stopped.stdout.find("GUEST").unwrap()..], @"");
+        }
+
+        start.release();
+        lab.run("apply --yes").await.exits(0);
+        assert_eq!(columns(&lab.guests().await.into(), &["name", "status"]), ["app running", "later running"]);
+    }
+}
+
+#[tokio::test]
+async fn a_signal_during_a_clone_does_not_claim_to_know_whether_the_guest_exists() {
+    let lab = Lab::new(ONE_VM).await;
+    let clone = lab.cluster.hold_next_task("qmclone");
+    let mut apply = lab.user.start("apply --yes --json");
+    clone.reached().await;
+    apply.signal(Signal::INT);
+    let report = apply.end().await.exits(1).json()["report"].take();
+    assert_eq!(report["interrupted"], true);
+    assert_eq!(columns(&report["guests"], &["outcome", "vmid", "exists"]), ["interrupted 200 null"]);
+}
+
+#[tokio::test]
+async fn a_signal_ends_a_wait_for_the_fleet_file() {
+    let lab = Lab::new("").await;
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let mut command = lab.user.command("apply --yes -f /dev/stdin");
+    command.stdin(reader);
+    let mut apply = Running::start(command);
+    // More than a pipe holds, so that this returns only once the file is being read.
+    writer.write_all("#\n".repeat(100_000).as_bytes()).unwrap();
+    apply.signal(Signal::INT);
+    apply.end().await.refuses(1, "interrupted; nothing was changed");
+}

@@ -1,0 +1,15 @@
+//! The `drover` binary, run as its users run it, against a simulated cluster.
+#![cfg(test)]
+#![cfg(unix)]
+
+mod api;
+mod bad_input;
+mod connection;
+mod failures;
+mod inventory;
+mod json;
+mod output;
+mod shop;
+mod simulator;
+mod support;
+mod terminal;
