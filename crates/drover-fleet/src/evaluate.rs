@@ -11,7 +11,7 @@ use crate::jinja::{self, is_template};
 use crate::limits::{MAX_EVALUATION_DEPTH, MAX_VALUE_BYTES, VALUE_WEIGHT};
 use crate::outside;
 use crate::reader::Reader;
-use crate::report::{Outcome, Reported, all, suggest};
+use crate::report::{Outcome, Reported, all};
 
 pub(crate) const REFERENCE_KEYS: [&str; 3] = ["from_file", "from_env", "from_command"];
 
@@ -165,7 +165,7 @@ impl Reader<'_> {
         for name in self.inputs.vars.keys() {
             if self.variables.origin(name).is_none() && !self.variables.inputs_used.contains(name) {
                 let summary = format!("`--var` sets {}, which nothing uses", self.files.quote(name, Origin::NONE));
-                let help = suggest(name, self.variables.names(), "check its spelling, or leave it out");
+                let help = self.report.suggest(name, self.variables.names(), "check its spelling, or leave it out");
                 self.report.add(Diagnostic::warning("unused-variable", summary).help(help));
             }
         }

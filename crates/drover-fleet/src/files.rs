@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use drover_plan::{Diagnostic, Origin};
-use drover_yaml::{Node, Span, Value};
+use drover_yaml::{Document, Node, Span, Value};
 
 use crate::item::{Content, Field, Item, is_raw_lxc_key};
 use crate::limits::{MAX_FILES, VALUE_WEIGHT};
@@ -47,30 +47,39 @@ impl Files {
         let text = read_file(path, drover_yaml::MAX_BYTES).map_err(|failure| report.add(failure.at(named_at)))?;
         report.spend(text.len(), named_at)?;
         let parsed = drover_yaml::parse(&text);
-        self.suspect_spans.push(match parsed {
-            Ok(_) => secret_lines::in_any_file(&text),
-            Err(_) => secret_lines::in_broken_file(&text, purpose == Purpose::Items),
-        });
+        self.suspect_spans.push(secret_lines::in_any_file(&text));
         let file = self.sources.add_file(path, text);
-        let document = parsed.map_err(|error| {
-            self.has_broken_file = true;
-            let origin = self.origin(file, error.span.clone());
-            report.add(syntax::explain(&error, self.sources.text(file), origin))
-        })?;
-
-        let root = match &document.root {
-            Some(root) => convert(root, &mut |span| self.origin(file, span), report)?,
-            None => Item::new(Content::Null, self.origin(file, 0..0)),
+        let tree = match parsed {
+            Ok(document) => self.root(file, &document, report).map(|root| (root, document.duplicates)),
+            Err(error) => {
+                let origin = self.origin(file, error.span.clone());
+                Err(report.add(syntax::explain(&error, self.sources.text(file), origin)))
+            }
         };
+        let (root, duplicates) = tree.inspect_err(|_| self.mask_without_tree(file, purpose))?;
         self.secrets.scan(&root);
         if purpose == Purpose::Items {
             self.secrets.define(ITEM, &root);
         }
-        for duplicate in document.duplicates.into_iter().filter(|duplicate| !is_raw_lxc_key(&duplicate.key)) {
+        for duplicate in duplicates.into_iter().filter(|duplicate| !is_raw_lxc_key(&duplicate.key)) {
             let [first, again] = [duplicate.first, duplicate.again].map(|span| self.origin(file, span));
             report.add(repeated(&self.quote(&duplicate.key, again), first, again));
         }
         Ok(root)
+    }
+
+    fn root(&mut self, file: usize, document: &Document, report: &mut Report) -> Outcome<Item> {
+        match &document.root {
+            Some(root) => convert(root, &mut |span| self.origin(file, span), report),
+            None => Ok(Item::new(Content::Null, self.origin(file, 0..0))),
+        }
+    }
+
+    fn mask_without_tree(&mut self, file: usize, purpose: Purpose) {
+        self.has_broken_file = true;
+        if let Some(spans) = self.suspect_spans.get_mut(file) {
+            *spans = secret_lines::in_broken_file(self.sources.text(file), purpose == Purpose::Items);
+        }
     }
 
     /// Whether what is written at `origin` must stay out of messages.
@@ -140,6 +149,9 @@ pub(crate) fn convert(node: &Node, origin_of: &mut dyn FnMut(Span) -> Origin, re
         Value::Map(entries) => {
             let fields = entries.iter().map(|entry| {
                 let (key, value) = (convert(&entry.key, origin_of, report)?, convert(&entry.value, origin_of, report)?);
+                if entry.name().starts_with('\u{a0}') {
+                    return Err(report.add(syntax::no_break_indentation(key.origin)));
+                }
                 Ok(Field { key, value, is_repeat: entry.is_repeat, is_borrowed: entry.is_borrowed })
             });
             Content::Map(all(fields)?.into())

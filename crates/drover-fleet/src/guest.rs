@@ -11,7 +11,7 @@ use crate::layers::Layer;
 use crate::members::Member;
 use crate::options;
 use crate::reader::Reader;
-use crate::report::{Outcome, Reported, all, suggest};
+use crate::report::{Outcome, Reported, all};
 
 /// The keys that say what a guest is made from. It is made from one thing, so each overrides the others.
 pub(crate) const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
@@ -167,7 +167,7 @@ fn state(reader: &mut Reader<'_>, word: &Sourced<String>, setting: &Setting) -> 
         "absent" if setting.is_inherited || setting.field.is_borrowed => Err(inherited_absence(reader, word, setting)),
         "absent" => Ok(State::Absent),
         other => {
-            let help = suggest(other, ["running", "stopped"], "write `running`, `stopped` or `absent`");
+            let help = reader.report.suggest(other, ["running", "stopped"], "write `running`, `stopped` or `absent`");
             Err(reader.bad_value(word, "`state`", help))
         }
     }

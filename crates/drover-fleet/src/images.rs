@@ -8,7 +8,7 @@ use crate::declarations::by_name;
 use crate::evaluate::Scope;
 use crate::item::{Content, Field, Item};
 use crate::reader::Reader;
-use crate::report::{Outcome, all, suggest};
+use crate::report::{Outcome, all};
 
 const IMAGE_KEYS: &[&str] = &["url", "file", "checksum", "storage"];
 
@@ -38,7 +38,7 @@ impl Images {
             }
             None => {
                 let otherwise = "define it under `images`, or write a volume id such as `local:import/debian.qcow2`";
-                suggest(&name.value, self.0.keys().map(String::as_str), otherwise)
+                reader.report.suggest(&name.value, self.0.keys().map(String::as_str), otherwise)
             }
         };
         let diagnostic = Diagnostic::error("unknown-image", format!("there is no image {}", reader.quote(name)));

@@ -11,7 +11,7 @@ use crate::jinja::is_template;
 use crate::limits::VALUE_WEIGHT;
 use crate::members::Member;
 use crate::reader::Reader;
-use crate::report::{Outcome, Reported, all, suggest};
+use crate::report::{Outcome, Reported, all};
 
 /// A map of guest keys.
 pub(crate) struct Layer {
@@ -99,7 +99,11 @@ impl<'w> Walk<'w> {
         }
         let Some(body) = self.profiles.named.get(&name.value) else {
             let known = self.profiles.named.keys().map(String::as_str);
-            let help = suggest(&name.value, known, "define it under `profiles`; several are written `[first, second]`");
+            let help = reader.report.suggest(
+                &name.value,
+                known,
+                "define it under `profiles`; several are written `[first, second]`",
+            );
             let diagnostic =
                 Diagnostic::error("unknown-profile", format!("there is no profile {}", reader.quote(name)));
             return Err(reader.report.add(diagnostic.at(name.origin, "not in `profiles`").help(help)));

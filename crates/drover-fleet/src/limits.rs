@@ -27,8 +27,11 @@ pub(crate) const MAX_TEMPLATE_TOKENS: usize = 1_000;
 /// The steps that one template may take. A usual one takes fewer than 20, and a list of 10,000 hosts 400,000.
 pub(crate) const TEMPLATE_FUEL: u64 = 1_000_000;
 
-/// Places with a problem. Nobody reads more, and each may cost a search for a near name.
+/// Places with a problem. Nobody reads more.
 pub(crate) const MAX_PROBLEMS: usize = 1_000;
+
+/// Mistyped names for which a near one is looked for. Later ones get general help.
+pub(crate) const MAX_SUGGESTIONS: usize = 100;
 
 /// The size of a fleet with everything written out for each guest. It bounds what the other limits multiply up to.
 pub(crate) const MAX_WEIGHT: usize = 256 << 20;

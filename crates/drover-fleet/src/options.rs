@@ -84,6 +84,13 @@ fn secret(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<Sour
     // Only now is it known of a key that was a template.
     reader.files.secrets.mark(&field.value);
     let what = format!("`{}`", field.name());
+    if matches!(&field.value.content, Content::Plain(text) if text.starts_with("${") && text.ends_with('}')) {
+        let diagnostic =
+            Diagnostic::error("bad-value", format!("{what} looks like a shell variable, which is not expanded"))
+                .at(field.value.origin, "this very text would be the password")
+                .help("write `{from_env: NAME}`, or put it in quotes if it is the password");
+        return Err(reader.report.add(diagnostic));
+    }
     let value = reader.evaluate(&field.value, scope)?;
     match value.text() {
         Some(text) if !text.is_empty() => Ok(Sourced::new(Written::Text(text.to_owned()), value.origin)),

@@ -12,7 +12,7 @@ use crate::item::{Content, Field, Item};
 use crate::jinja::Jinja;
 use crate::limits::{MAX_CHAIN, MAX_NAME_BYTES};
 use crate::outside::{self, Fetched};
-use crate::report::{Outcome, Report, Reported, all, suggest};
+use crate::report::{Outcome, Report, Reported, all};
 
 pub(crate) struct Reader<'a> {
     pub(crate) inputs: &'a Inputs,
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn unknown_key(&mut self, field: &Field, place: &str, known: &[&str], otherwise: &str) -> Reported {
         let summary = format!("{} is not a key of {place}", self.files.quote(field.name(), field.key.origin));
-        let help = suggest(field.name(), known.iter().copied(), otherwise);
+        let help = self.report.suggest(field.name(), known.iter().copied(), otherwise);
         self.report.add(Diagnostic::error("unknown-key", summary).at(field.key.origin, "unknown key").help(help))
     }
 

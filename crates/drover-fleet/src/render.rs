@@ -8,7 +8,7 @@ use crate::item::Item;
 use crate::jinja::{Refusal, boolean};
 use crate::limits::{FUEL_WEIGHT, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_TOKENS, TEMPLATE_FUEL};
 use crate::reader::Reader;
-use crate::report::{Outcome, Reported, all, suggest};
+use crate::report::{Outcome, Reported, all};
 use crate::tokens::Tokens;
 
 impl Reader<'_> {
@@ -95,7 +95,7 @@ impl Reader<'_> {
         self.report.add(diagnostic)
     }
 
-    fn help_for_undefined(&self, path: &str) -> String {
+    fn help_for_undefined(&mut self, path: &str) -> String {
         let known = self.variables.names().chain(self.inputs.vars.keys().map(String::as_str));
         match path {
             "name" | "index" | "item" if self.variables.is_evaluating() => {
@@ -106,7 +106,11 @@ impl Reader<'_> {
             "item" => "only a guest with `each` has it".to_owned(),
             _ if path.split('.').next() == Some("vars") => "write a variable's name alone, without `vars.`".to_owned(),
             _ if path.contains(['.', '[']) => "add it there, or give a fallback with `| default(...)`".to_owned(),
-            _ => suggest(path, known.chain(GUEST_VARIABLES), &format!("add it to `vars`, or pass `--var {path}=...`")),
+            _ => self.report.suggest(
+                path,
+                known.chain(GUEST_VARIABLES),
+                &format!("add it to `vars`, or pass `--var {path}=...`"),
+            ),
         }
     }
 }

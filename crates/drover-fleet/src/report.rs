@@ -1,10 +1,11 @@
 //! Collects problems, and stops the reading when a limit is passed.
 
-use std::collections::HashSet;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use drover_plan::{Diagnostic, Origin, nearest};
 
-use crate::limits::{MAX_PROBLEMS, MAX_WEIGHT, PROBLEM_WEIGHT};
+use crate::limits::{MAX_PROBLEMS, MAX_SUGGESTIONS, MAX_WEIGHT, PROBLEM_WEIGHT};
 
 /// A failure whose diagnostic is in the [`Report`] already.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +19,7 @@ pub(crate) struct Report {
     pub(crate) guest: Option<String>,
     diagnostics: Vec<Diagnostic>,
     places: HashSet<Origin>,
+    suggestions: HashMap<(String, String), String>,
     weight: usize,
     has_stopped: bool,
 }
@@ -56,6 +58,26 @@ impl Report {
         if self.has_stopped { Err(Reported) } else { Ok(()) }
     }
 
+    /// Help for a name that is not among `known`. Each kind of name has its own `otherwise`.
+    pub(crate) fn suggest<'a>(
+        &mut self,
+        typed: &str,
+        known: impl IntoIterator<Item = &'a str>,
+        otherwise: &str,
+    ) -> String {
+        const MOST_CANDIDATES: usize = 1_000;
+        // The search is slow, and a mistake in a range comes here once for each guest.
+        let may_search = self.suggestions.len() < MAX_SUGGESTIONS;
+        match self.suggestions.entry((typed.to_owned(), otherwise.to_owned())) {
+            Entry::Occupied(earlier) => earlier.get().clone(),
+            Entry::Vacant(slot) if may_search => {
+                let near = nearest(typed, known.into_iter().take(MOST_CANDIDATES));
+                slot.insert(near.map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?"))).clone()
+            }
+            Entry::Vacant(_) => otherwise.to_owned(),
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.diagnostics.is_empty()
     }
@@ -75,16 +97,6 @@ pub(crate) fn all<T>(outcomes: impl IntoIterator<Item = Outcome<T>>) -> Outcome<
     let values =
         outcomes.into_iter().filter_map(|outcome| outcome.map_err(|error| failure = Err(error)).ok()).collect();
     failure.map(|()| values)
-}
-
-/// Help for a name that is not among `known`.
-pub(crate) fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
-    // The search is repeated for each guest that has the mistake.
-    const MOST_CANDIDATES: usize = 200;
-    match nearest(typed, known.into_iter().take(MOST_CANDIDATES)) {
-        Some(name) => format!("did you mean `{name}`?"),
-        None => otherwise.to_owned(),
-    }
 }
 
 /// The error for a name that is defined in two places.

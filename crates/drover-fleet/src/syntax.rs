@@ -15,6 +15,13 @@ pub(crate) fn explain(error: &Error, text: &str, origin: Origin) -> Diagnostic {
     Diagnostic::error("yaml-syntax", "this is not valid YAML").at(origin, error.to_string()).help(help)
 }
 
+/// To YAML a no-break space is a letter, so the key silently moves out of the map that it seems to be in.
+pub(crate) fn no_break_indentation(key: Origin) -> Diagnostic {
+    Diagnostic::error("yaml-syntax", "a no-break space is used to indent")
+        .at(key, "as text from a web page may be")
+        .help("type plain spaces")
+}
+
 /// The parser often notices a mistake one line late, so the line before counts too.
 fn likely_cause(error: &Error, text: &str) -> Option<&'static str> {
     let so_far = lines(text).take_while(|(start, _)| *start <= error.span.start).map(|(_, line)| line);
@@ -38,6 +45,8 @@ fn likely_cause(error: &Error, text: &str) -> Option<&'static str> {
         "to YAML, a `{` at the start of a value opens a map; put the whole value in quotes, as in `\"{{ name }}\"`"
     } else if line.starts_with('[') || line.trim_start().starts_with('[') && line.ends_with(']') {
         "if this is a `[section]` of a Proxmox config, it holds a snapshot or pending changes: remove it and its lines"
+    } else if line.contains(':') && before.trim_start().starts_with(char::is_alphabetic) && !before.contains(':') {
+        "the line above has no `: ` after its key"
     } else {
         return None;
     })

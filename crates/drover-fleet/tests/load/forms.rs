@@ -33,9 +33,11 @@ fn encodings_and_line_ends_change_neither_values_nor_places() {
 
 #[test]
 fn what_cannot_be_read_names_its_cause() {
-    let forms: [(Vec<u8>, &str); 9] = [
+    let forms: [(Vec<u8>, &str); 11] = [
         (SHOP.replace("    cores", "\tcores").into(), "indent with spaces"),
         (SHOP.replace("cores: ", "cores:\u{a0}").into(), "no-break space"),
+        (SHOP.replace("    after", "\u{a0}\u{a0}\u{a0}\u{a0}after").into(), "plain spaces"),
+        (SHOP.replace("type: lxc", "type lxc").into(), "line above has no `: `"),
         (format!("```yaml\n{SHOP}```\n").into(), "backticks"),
         (SHOP.replace("  db:", "{% for n in [1] %}\n  db:").into(), "one value at a time"),
         (SHOP.replace("  db:\n", "  db:\n    root@pve:~# qm config 100\n").into(), "pasted with its output"),

@@ -94,3 +94,19 @@ fn what_follows_a_password_on_its_line_is_still_read() {
         assert_eq!(load(&format!("guests: {guests}")).guests(), [format!("g: {first} cores=1"), "h:".to_owned()]);
     }
 }
+
+#[test]
+fn a_password_is_hidden_in_a_file_that_is_given_up_after_parsing() {
+    assert_hidden(&Project::new(), "guests: {g: {\u{a0}cores: 1, password: hunter2}}");
+    let large = format!("x-a: &a {}\nx-b: [{}]", "x".repeat(1 << 20), "*a, ".repeat(60));
+    let project = (1..=4).fold(Project::new(), |project, number| project.file(&format!("{number}.yaml"), &large));
+    let last = format!("x-c: &c {{password: hunter2{}}}\nx-d: [{}]", "x".repeat(1 << 20), "*c, ".repeat(60));
+    assert_hidden(&project.file("5.yaml", last), "include: '*.yaml'");
+}
+
+#[test]
+fn a_shell_variable_does_not_become_the_password() {
+    let result = load("guests:\n  g:\n    password: ${ROOT_PW}");
+    assert_eq!(result.problems(), ["3: `password` looks like a shell variable, which is not expanded"]);
+    assert_eq!(load("guests: {g: {password: '${A}'}}").guests(), ["g: password=${A}"]);
+}
