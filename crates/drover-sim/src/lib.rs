@@ -1,1 +1,37 @@
-//! A simulated Proxmox VE cluster for tests and trials.
+//! A simulated Proxmox VE cluster, for tests and trials.
+//!
+//! It follows Proxmox's own source and shares no behaviour with any client, refusals and traps included.
+//!
+//! A request passes from `http` (framing and login) through `route` (privileges, forwarding, parameters) to a handler
+//! in `api`. Handlers and their workers act through a `Call`, which waits, takes locks and reaches the `cluster`.
+
+mod api;
+mod backend;
+mod call;
+mod clock;
+mod cluster;
+mod disk;
+mod error;
+mod faults;
+mod http;
+mod locks;
+mod options;
+mod params;
+mod recovery;
+mod refusal;
+mod request_log;
+mod route;
+mod scope;
+mod secrets;
+mod simulator;
+mod store;
+mod tasks;
+mod volumes;
+
+pub use drover_schema::Release;
+pub use error::Error;
+pub use faults::HeldTask;
+pub use http::Server;
+pub use refusal::Refusal;
+pub use request_log::LoggedRequest;
+pub use simulator::{Settings, Simulator};

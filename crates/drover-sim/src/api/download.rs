@@ -1,0 +1,181 @@
+//! `download-url`. A loopback address is really fetched and measured; for any other host the download is pretended.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use reqwest::redirect::Policy;
+use serde_json::Value;
+use sha2::digest::DynDigest;
+use url::{Host, Url};
+
+use crate::call::Call;
+use crate::cluster::{GIB, MIB, Volume};
+use crate::params::Param;
+use crate::refusal::{Outcome, Refusal, fail};
+use crate::route::Route;
+
+const DOWNLOAD_TIME: f64 = 8.0;
+const LARGEST_DOWNLOAD: u64 = 8 * GIB;
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const MOST_REDIRECTS: usize = 20;
+/// Like a small cloud image: the file, and the disk inside it.
+const PRETENDED_SIZES: (u64, u64) = (320 * MIB, 3 * GIB);
+const QCOW2_HEADER: usize = 32;
+
+pub(super) fn routes() -> Vec<Route> {
+    let route = Route::new("POST", "/nodes/{node}/storage/{storage}/download-url", download)
+        .params([
+            Param::text("url").pattern(|url| url.starts_with("http://") || url.starts_with("https://")).required(),
+            Param::choice("content", ["iso", "vztmpl", "import"]).required(),
+            Param::text("filename").length(0, 255).required(),
+            Param::text("checksum").requires("checksum-algorithm"),
+            Param::choice("checksum-algorithm", hashers().map(|(name, _)| name)).requires("checksum"),
+            Param::text("compression"),
+            Param::boolean("verify-certificates"),
+        ])
+        .needs("/storage/{storage}", &["Datastore.AllocateTemplate"])
+        .guard(|scope, params| {
+            let administers = scope.may("/", "Sys.Audit") && scope.may("/", "Sys.Modify");
+            let may_dial = administers || scope.may(&params.path("/nodes/{node}"), "Sys.AccessNetwork");
+            if may_dial { Ok(()) } else { Err(Refusal::denied_without_detail()) }
+        });
+    vec![route]
+}
+
+fn hashers() -> [(&'static str, Box<dyn DynDigest + Send>); 6] {
+    [
+        ("md5", Box::new(md5::Md5::default())),
+        ("sha1", Box::new(sha1::Sha1::default())),
+        ("sha224", Box::new(sha2::Sha224::default())),
+        ("sha256", Box::new(sha2::Sha256::default())),
+        ("sha384", Box::new(sha2::Sha384::default())),
+        ("sha512", Box::new(sha2::Sha512::default())),
+    ]
+}
+
+async fn download(call: Call) -> Outcome<Value> {
+    let (id, content) = (call.params.text("storage"), call.params.text("content"));
+    let scope = call.scope();
+    let storage = scope.storage(id)?;
+    if !storage.kind.holds_files() {
+        fail!("can't upload to storage type '{}', not a file based storage!", storage.kind.as_str());
+    }
+    if !storage.allows(content) {
+        fail!("storage '{id}' is not configured for content-type '{content}'");
+    }
+    let file = file_name(call.params.text("filename"), content)?;
+    let name = format!("{content}/{file}");
+    Ok(call.fork("download", file, |call| store(call, name)))
+}
+
+fn file_name(asked: &str, content: &str) -> Outcome<String> {
+    let last = asked.trim_end_matches('\n').rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = last.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
+    let (compared, extensions, reason): (_, &[&str], _) = match content {
+        "iso" => (name.to_lowercase(), &[".iso", ".img"], "wrong file extension"),
+        "vztmpl" => {
+            (name.to_lowercase(), &[".tar", ".tar.gz", ".tar.xz", ".tar.zst", ".tar.bz2"], "wrong file extension")
+        }
+        _ => (name.clone(), &[".ova", ".qcow2", ".raw", ".vmdk"], "invalid filename or wrong extension"),
+    };
+    let fits = extensions.iter().any(|extension| compared.strip_suffix(extension).is_some_and(|stem| !stem.is_empty()));
+    if fits { Ok(name) } else { Err(Refusal::parameter("filename", reason)) }
+}
+
+async fn store(call: Call, name: String) -> Outcome {
+    let params = &call.params;
+    let (storage, url, content) = (params.text("storage"), params.text("url"), params.text("content"));
+    if params.flag("compression") && content != "iso" {
+        fail!("decompression not supported for {content}");
+    }
+    let id = format!("{storage}:{name}");
+    let path = call.scope().volume_path(&id)?;
+    let expected = params.given("checksum").map(|sum| (params.text("checksum-algorithm"), sum));
+    call.log(format!("downloading {url} to {path}"));
+
+    let existing = call.scope().volume(&call.node, &id).cloned();
+    if let Some(existing) = existing {
+        let Some(expected) = expected else { fail!("refusing to override existing file '{path}'") };
+        compare(&existing, expected, ", aborting")?;
+        call.log("calculating checksum of existing file...OK, got correct file already, no need to download");
+        return Ok(());
+    }
+    call.work(DOWNLOAD_TIME).await?;
+    let volume = match Url::parse(url) {
+        Ok(url) if is_loopback(&url) => fetch(url, params.flag_or("verify-certificates", true)).await?,
+        Ok(_) => pretend(content, expected),
+        Err(_) => return Err(wget_failure(1)),
+    };
+    if let Some(expected) = expected {
+        compare(&volume, expected, "")?;
+        call.log("calculating checksum...OK, checksum verified");
+    }
+    let mut scope = call.scope();
+    let volume = Volume { created: scope.clock.unix_time(), ..volume };
+    scope.storage_mut(storage)?.volumes_mut(&call.node).insert(name, volume);
+    call.commit();
+    call.log(format!("download of '{url}' to '{path}' finished"));
+    Ok(())
+}
+
+fn compare(volume: &Volume, (algorithm, expected): (&str, &str), suffix: &str) -> Outcome {
+    let got = volume.checksums.get(algorithm).map_or("unknown", String::as_str);
+    if !got.eq_ignore_ascii_case(expected) {
+        fail!("checksum mismatch: got '{got}' != expect '{expected}'{suffix}");
+    }
+    Ok(())
+}
+
+fn pretend(content: &str, expected: Option<(&str, &str)>) -> Volume {
+    let (used, disk) = PRETENDED_SIZES;
+    let checksums = expected.map(|(algorithm, sum)| (algorithm.to_owned(), sum.to_lowercase())).into_iter().collect();
+    Volume { size: if content == "import" { disk } else { used }, used, checksums, ..Volume::default() }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        Some(Host::Domain(name)) => name == "localhost",
+        None => false,
+    }
+}
+
+/// Proxmox passes on only wget's exit code: 3 is the disk, 4 the network, 8 an error from the server.
+fn wget_failure(code: u8) -> Refusal {
+    Refusal::failure(format!("download failed: exit code {code}"))
+}
+
+/// Keeps the file's size and checksums, and none of its bytes.
+async fn fetch(url: Url, verifies: bool) -> Outcome<Volume> {
+    let stay_on_loopback = Policy::custom(|attempt| {
+        if is_loopback(attempt.url()) && attempt.previous().len() <= MOST_REDIRECTS {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
+    });
+    let client = reqwest::Client::builder().no_proxy().redirect(stay_on_loopback).read_timeout(LONGEST_SILENCE);
+    let client = client.tls_danger_accept_invalid_certs(!verifies).build().map_err(|_| wget_failure(4))?;
+    let mut response = client.get(url).send().await.map_err(|_| wget_failure(4))?;
+    if !response.status().is_success() {
+        return Err(wget_failure(8));
+    }
+    let (mut hashers, mut header, mut used) = (hashers(), Vec::new(), 0);
+    while let Some(chunk) = response.chunk().await.map_err(|_| wget_failure(4))? {
+        used += chunk.len() as u64;
+        if used > LARGEST_DOWNLOAD {
+            return Err(wget_failure(3));
+        }
+        header.extend(chunk.iter().take(QCOW2_HEADER - header.len()));
+        hashers.iter_mut().for_each(|(_, hasher)| hasher.update(&chunk));
+    }
+    let checksums: BTreeMap<_, _> =
+        hashers.map(|(name, hasher)| (name.to_owned(), hex::encode(hasher.finalize()))).into();
+    Ok(Volume { size: qcow2_disk_size(&header).unwrap_or(used), used, checksums, ..Volume::default() })
+}
+
+fn qcow2_disk_size(header: &[u8]) -> Option<u64> {
+    let size = header.get(24..QCOW2_HEADER).filter(|_| header.starts_with(b"QFI\xfb"))?;
+    Some(u64::from_be_bytes(size.try_into().ok()?))
+}

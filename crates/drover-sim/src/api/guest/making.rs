@@ -1,0 +1,116 @@
+//! The steps that creating and cloning share: reserving a VMID, and then keeping or undoing the new guest.
+
+use drover_schema::{GuestKind, Release};
+
+use crate::call::Call;
+use crate::cluster::{Config, Unfinished, Vmid};
+use crate::locks::Mode;
+use crate::params::Param;
+use crate::refusal::{Outcome, Refusal};
+use crate::route::Route;
+use crate::scope::Scope;
+
+const RESERVATION_WAIT: f64 = 5.0;
+
+/// Declares what the create calls of both types take.
+pub(crate) fn for_create(route: Route, kind: GuestKind) -> Route {
+    route.options_of(kind).params([
+        Param::vmid("vmid").required(),
+        Param::formatted("pool", "pve-poolid"),
+        Param::formatted("storage", "pve-storage-id"),
+        Param::number("bwlimit").min(0),
+        Param::boolean("start"),
+        Param::boolean("ha-managed").since(Release::V9),
+    ])
+}
+
+/// Declares what the clone calls of both types take and need.
+pub(crate) fn for_clone(route: Route) -> Route {
+    let params = [
+        Param::vmid("newid").required(),
+        Param::formatted("pool", "pve-poolid"),
+        Param::formatted("snapname", "pve-configid"),
+        Param::formatted("storage", "pve-storage-id"),
+        Param::formatted("target", "pve-node"),
+        Param::number("bwlimit").min(0),
+        Param::text("description"),
+        Param::boolean("full"),
+    ];
+    route.params(params).needs("/vms/{vmid}", &["VM.Clone"]).guard(|scope, params| {
+        let through_pool = params.get("pool").is_some() && scope.may(&params.path("/pool/{pool}"), "VM.Allocate");
+        let may_allocate = through_pool || scope.may(&params.path("/vms/{newid}"), "VM.Allocate");
+        if may_allocate { Ok(()) } else { Err(Refusal::denied_without_detail()) }
+    })
+}
+
+/// What a create needs whatever its options are.
+pub(crate) fn require_may_create(call: &Call, scope: &Scope<'_>) -> Outcome {
+    if call.params.flag("archive") || call.params.flag("restore") {
+        return Err(Refusal::not_simulated("restoring a backup"));
+    }
+    if call.params.flag("ha-managed") {
+        return Err(Refusal::not_simulated("high availability"));
+    }
+    let pool = call.params.get("pool");
+    scope.require_pool(pool)?;
+    scope.require_on_guest(call.vmid(), pool, &["VM.Allocate"]).map_err(|_| Refusal::denied_without_detail())
+}
+
+pub(crate) fn new_id(call: &Call) -> Vmid {
+    call.params.number("newid").unwrap_or_default()
+}
+
+/// The node that a clone is to end up on, unless that is the source's.
+pub(crate) fn target(call: &Call) -> Option<&str> {
+    call.params.given("target").filter(|target| *target != call.node && *target != "localhost")
+}
+
+/// Checks a clone's pool, node and storage.
+pub(crate) fn require_destination(call: &Call, scope: &Scope<'_>) -> Outcome {
+    scope.require_pool(call.params.get("pool"))?;
+    target(call).map(|node| scope.require_node(node)).transpose()?;
+    match call.params.given("storage") {
+        Some(id) if !scope.storage(id)?.kind.is_shared() && target(call).is_some() => {
+            Err(Refusal::failure(format!("can't clone to non-shared storage '{id}'")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether a clone of this guest copies its disks, or else links to them.
+pub(crate) fn is_full_clone(call: &Call, source: &Config) -> Outcome<bool> {
+    if let Some(snapshot) = call.params.given("snapname") {
+        return Err(Refusal::failure(format!("snapshot '{snapshot}' does not exist")));
+    }
+    let is_full = call.params.flag_or("full", !source.is_template());
+    match ["storage", "format"].into_iter().find(|name| !is_full && call.params.get(name).is_some()) {
+        Some(name) => Err(Refusal::failure(format!("parameter '{name}' not allowed for linked clones"))),
+        None => Ok(is_full),
+    }
+}
+
+/// Takes a VMID by writing a config that holds only `lock: create`.
+pub(crate) async fn reserve(call: &Call, kind: GuestKind, vmid: Vmid) -> Outcome {
+    let _lock = call.lock(call.config_lock(kind, vmid), Mode::Exclusive, RESERVATION_WAIT).await?;
+    let mut scope = call.scope();
+    scope.require_free_vmid(vmid)?;
+    write_stub(&mut scope, kind, vmid, &Config::of([("lock", "create")]))
+}
+
+pub(crate) fn write_stub(scope: &mut Scope<'_>, kind: GuestKind, vmid: Vmid, stub: &Config) -> Outcome {
+    scope.write_config(kind, vmid, stub)?;
+    scope.set_unfinished(vmid, Some(Unfinished::Making));
+    Ok(())
+}
+
+/// From here on the new guest survives the death of this process.
+pub(crate) fn keep(call: &Call, vmid: Vmid) {
+    let mut scope = call.scope();
+    scope.set_unfinished(vmid, None);
+    call.commit();
+}
+
+pub(crate) async fn undo(call: &Call, vmid: Vmid, volumes: &[String]) {
+    call.discard(volumes).await;
+    call.scope().remove_guest(vmid);
+}

@@ -1,0 +1,160 @@
+//! Starting, stopping and rebooting. A container refuses in the request what a VM refuses, or allows, in the task.
+
+use drover_schema::GuestKind;
+use serde_json::Value;
+
+use super::{path, skiplock};
+use crate::api::{lxc, qemu};
+use crate::backend::lock;
+use crate::call::Call;
+use crate::cluster::{Config, ROOT, noun};
+use crate::params::Param;
+use crate::refusal::{Outcome, fail};
+use crate::route::Route;
+
+const STOP_TIME: f64 = 1.0;
+const SHUTDOWN_TIME: f64 = 4.0;
+const DEFAULT_TIMEOUT: f64 = 60.0;
+
+pub(super) fn routes(kind: GuestKind) -> Vec<Route> {
+    let is_vm = kind == GuestKind::Qemu;
+    let timeout = || Param::integer("timeout").min(0);
+    let for_vm = |params: Vec<Param>| params.into_iter().filter(move |_| is_vm);
+    let keep_active = || Param::boolean("keepActive").root_only();
+    let routes = [
+        Route::new("POST", &path(kind, "status/start"), move |call| start(call, kind))
+            .params([skiplock(), if is_vm { timeout() } else { Param::boolean("debug") }]),
+        Route::new("POST", &path(kind, "status/stop"), move |call| stop(call, kind))
+            .params([skiplock(), Param::boolean("overrule-shutdown")])
+            .params(for_vm(vec![timeout(), keep_active()])),
+        Route::new("POST", &path(kind, "status/shutdown"), move |call| shut_down(call, kind))
+            .params([timeout(), Param::boolean("forceStop")])
+            .params(for_vm(vec![skiplock(), keep_active()])),
+        Route::new("POST", &path(kind, "status/reboot"), move |call| reboot(call, kind)).params([timeout()]),
+    ];
+    routes.map(|route| route.needs("/vms/{vmid}", &["VM.PowerMgmt"])).into()
+}
+
+fn by_kind(kind: GuestKind, for_vm: &'static str, for_container: &'static str) -> &'static str {
+    if kind == GuestKind::Qemu { for_vm } else { for_container }
+}
+
+/// Fails if the guest is not on this node.
+fn is_running(call: &Call, kind: GuestKind) -> Outcome<bool> {
+    Ok(call.scope().guest(kind, call.vmid())?.running_since.is_some())
+}
+
+fn require_running_container(call: &Call, kind: GuestKind) -> Outcome {
+    if !is_running(call, kind)? && kind == GuestKind::Lxc {
+        fail!("CT {} not running", call.vmid());
+    }
+    Ok(())
+}
+
+fn unlocked_config(call: &Call, kind: GuestKind) -> Outcome<Config> {
+    let config = call.scope().config(kind, call.vmid())?;
+    if !call.params.flag("skiplock") && !matches!(config.get("lock"), Some("mounted" | "suspended")) {
+        config.require_unlocked(kind)?;
+    }
+    Ok(config)
+}
+
+fn switch(call: &Call, running: bool) {
+    let mut scope = call.scope();
+    scope.set_running(call.vmid(), running);
+    call.commit();
+}
+
+async fn start(call: Call, kind: GuestKind) -> Outcome<Value> {
+    let vmid = call.vmid();
+    if call.scope().is_running(GuestKind::Lxc, vmid) && kind == GuestKind::Lxc {
+        fail!("CT {vmid} already running");
+    }
+    Ok(call.fork(by_kind(kind, "qmstart", "vzstart"), vmid, |call| async move {
+        let _lock = call.lock_config(kind, vmid).await?;
+        if call.scope().config(kind, vmid)?.is_template() {
+            fail!("you can't start a {} if it's a template", by_kind(kind, "vm", "CT"));
+        }
+        let config = unlocked_config(&call, kind)?;
+        if is_running(&call, kind)? {
+            fail!("{} {vmid} already running", noun(kind));
+        }
+        match kind {
+            GuestKind::Qemu => qemu::boot(&call, config).await?,
+            GuestKind::Lxc => lxc::boot(&call, config).await?,
+        }
+        switch(&call, true);
+        Ok(())
+    }))
+}
+
+async fn stop(call: Call, kind: GuestKind) -> Outcome<Value> {
+    require_running_container(&call, kind)?;
+    Ok(call.fork(by_kind(kind, "qmstop", "vzstop"), call.vmid(), |call| async move {
+        if call.params.flag("overrule-shutdown") {
+            overrule_shutdowns(&call, by_kind(kind, "qmshutdown", "vzshutdown"));
+        }
+        let _lock = call.lock_config(kind, call.vmid()).await?;
+        if is_running(&call, kind)? {
+            unlocked_config(&call, kind)?;
+            call.work(STOP_TIME).await?;
+            switch(&call, false);
+        }
+        Ok(())
+    }))
+}
+
+fn overrule_shutdowns(call: &Call, task_type: &str) {
+    let may_stop_any = call.scope().may(&format!("/nodes/{}", call.node), "Sys.Modify");
+    let tasks = lock(&call.backend.tasks);
+    let shutdowns = tasks.running().filter(|task| task.task_type == task_type && task.id == call.vmid().to_string());
+    shutdowns.filter(|task| may_stop_any || task.belongs_to(&call.user)).for_each(|task| tasks.interrupt(task.pid));
+}
+
+async fn shut_down(call: Call, kind: GuestKind) -> Outcome<Value> {
+    require_running_container(&call, kind)?;
+    Ok(call.fork(by_kind(kind, "qmshutdown", "vzshutdown"), call.vmid(), |call| async move {
+        let _lock = call.lock_config(kind, call.vmid()).await?;
+        if is_running(&call, kind)? {
+            ask_to_halt(&call, kind, call.params.flag("forceStop")).await?;
+            switch(&call, false);
+        }
+        Ok(())
+    }))
+}
+
+/// Waits for the guest to halt by itself. A VM with neither ACPI nor an agent never hears the request.
+async fn ask_to_halt(call: &Call, kind: GuestKind, forces: bool) -> Outcome {
+    let config = unlocked_config(call, kind)?;
+    let timeout = call.params.number("timeout").unwrap_or(DEFAULT_TIMEOUT);
+    let halts = timeout >= SHUTDOWN_TIME && (config.get("acpi") != Some("0") || config.has_agent());
+    call.work(if halts { SHUTDOWN_TIME } else { timeout }).await?;
+    match kind {
+        _ if halts || forces => Ok(()),
+        GuestKind::Qemu => fail!("VM quit/powerdown failed - got timeout"),
+        GuestKind::Lxc => fail!("container did not stop"),
+    }
+}
+
+/// A VM's task ends once it is down, and another task starts it. A container's task does both.
+async fn reboot(call: Call, kind: GuestKind) -> Outcome<Value> {
+    let vmid = call.vmid();
+    if !is_running(&call, kind)? {
+        fail!("VM {vmid} not running");
+    }
+    Ok(call.fork(by_kind(kind, "qmreboot", "vzreboot"), vmid, |call| async move {
+        let _lock = call.lock_config(kind, vmid).await?;
+        if !is_running(&call, kind)? {
+            return Ok(());
+        }
+        ask_to_halt(&call, kind, kind == GuestKind::Lxc).await?;
+        switch(&call, false);
+        if kind == GuestKind::Qemu {
+            return call.request_start(ROOT, kind, vmid).await;
+        }
+        let config = call.scope().config(kind, vmid)?;
+        lxc::boot(&call, config).await?;
+        switch(&call, true);
+        Ok(())
+    }))
+}

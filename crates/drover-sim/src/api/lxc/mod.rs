@@ -1,0 +1,21 @@
+//! What only containers do.
+
+mod boot;
+mod clone;
+mod create;
+mod mounts;
+mod pending;
+mod rights;
+mod template;
+mod update;
+
+use drover_schema::GuestKind;
+
+pub(super) use self::boot::boot;
+use crate::route::Route;
+
+const KIND: GuestKind = GuestKind::Lxc;
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![create::route(), clone::route(), template::route(), update::route()]
+}

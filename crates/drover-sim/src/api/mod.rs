@@ -1,0 +1,45 @@
+//! The API's handlers, by subject. Each module declares its own routes.
+
+mod access;
+mod cluster;
+mod download;
+mod guest;
+mod lxc;
+mod nodes;
+mod pools;
+mod qemu;
+mod resources;
+mod storage;
+mod tasks;
+mod users;
+
+use drover_schema::GuestKind;
+use serde_json::Value;
+
+use crate::route::Route;
+
+pub(crate) fn routes() -> Vec<Route> {
+    let subjects = [
+        access::routes(),
+        cluster::routes(),
+        download::routes(),
+        guest::routes(GuestKind::Lxc),
+        guest::routes(GuestKind::Qemu),
+        lxc::routes(),
+        nodes::routes(),
+        pools::routes(),
+        qemu::routes(),
+        resources::routes(),
+        storage::routes(),
+        tasks::routes(),
+        users::routes(),
+    ];
+    subjects.into_iter().flatten().collect()
+}
+
+/// One object with the fields of all these. Proxmox leaves out what it has no value for, so nulls are dropped.
+fn object(parts: impl IntoIterator<Item = Value>) -> Value {
+    let fields =
+        parts.into_iter().filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None });
+    Value::Object(fields.flatten().filter(|(_, value)| !value.is_null()).collect())
+}

@@ -1,0 +1,61 @@
+//! What happens when a VM starts, and what can keep it from starting.
+
+use super::{KIND, pending};
+use crate::call::Call;
+use crate::cluster::Config;
+use crate::options;
+use crate::refusal::{Outcome, fail};
+use crate::scope::Scope;
+
+const BOOT_TIME: f64 = 2.0;
+
+/// The caller holds the VM's lock, and marks it as running afterwards.
+pub(crate) async fn boot(call: &Call, mut config: Config) -> Outcome {
+    for reason in pending::apply(call, &mut config).await.into_values() {
+        call.log(reason);
+    }
+    call.scope().write_config(KIND, call.vmid(), &config)?;
+    check_volumes(&call.scope(), &config)?;
+    check_hardware(&call.scope(), &config)?;
+    if config.disks(KIND).iter().any(|drive| drive.is_cloud_init()) {
+        call.log("generating cloud-init ISO");
+    }
+    if config.get("bios") == Some("ovmf") && !config.has("efidisk0") {
+        call.warn("no efidisk configured! Using temporary efivars disk.");
+    }
+    call.work(BOOT_TIME).await?;
+    if let Err(refusal) = call.scope().require_bridges_of(KIND, &config) {
+        call.log(refusal.message);
+        fail!("start failed: QEMU exited with code 1");
+    }
+    Ok(())
+}
+
+fn check_volumes(scope: &Scope<'_>, config: &Config) -> Outcome {
+    let drives = config.disks(KIND);
+    for drive in drives.iter().filter(|drive| drive.storage().is_some()) {
+        let (storage, _, name) = scope.parse_volume(drive.volume())?;
+        if !scope.storage(storage)?.allows(name.content) {
+            fail!("storage '{storage}' does not support content-type '{}'", name.content);
+        }
+        scope.volume_size(drive.volume())?;
+    }
+    let snippets = config.get("cicustom").filter(|_| drives.iter().any(|drive| drive.is_cloud_init()));
+    options::properties(KIND, "cicustom", snippets)
+        .iter()
+        .try_for_each(|(_, volume)| scope.volume_size(volume).map(drop))
+}
+
+fn check_hardware(scope: &Scope<'_>, config: &Config) -> Outcome {
+    let node = scope.require_node(scope.node)?;
+    if config.qemu_cpus() > node.cpus.into() {
+        fail!("MAX {} vcpus allowed per VM on this node", node.cpus);
+    }
+    if pending::hot_plug_features(config).get("memory").is_some() {
+        if !config.flag("numa") {
+            fail!("NUMA needs to be enabled for memory hotplug");
+        }
+        pending::require_pluggable_memory(options::memory(config.get("memory")))?;
+    }
+    Ok(())
+}

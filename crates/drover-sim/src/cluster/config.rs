@@ -1,0 +1,224 @@
+//! A guest's config file: its values, and the changes that wait for a restart.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_schema::{GuestKind, lookup};
+use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
+
+use super::{Vmid, noun};
+use crate::disk::{Disk, is_disk_key, is_unused_key};
+use crate::options;
+use crate::params::is_true;
+use crate::refusal::{Outcome, fail};
+
+const UNUSED_SLOTS: u32 = 256;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Config {
+    pub(crate) values: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) pending: BTreeMap<String, String>,
+    /// Keys whose removal is pending, and whether their volume is to be freed with them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) deletions: BTreeMap<String, bool>,
+}
+
+impl Config {
+    pub(crate) fn of<'a>(values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let values = values.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        Self { values, ..Self::default() }
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn get_pending(&self, key: &str) -> Option<&str> {
+        self.pending.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.values.contains_key(key)
+    }
+
+    pub(crate) fn flag(&self, key: &str) -> bool {
+        self.get(key).is_some_and(is_true)
+    }
+
+    pub(crate) fn number(&self, key: &str) -> Option<u64> {
+        self.get(key)?.parse().ok()
+    }
+
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<String>) {
+        self.values.insert(key.to_owned(), value.into());
+    }
+
+    pub(crate) fn remove(&mut self, key: &str) -> Option<String> {
+        self.values.remove(key)
+    }
+
+    pub(crate) fn is_template(&self) -> bool {
+        self.flag("template")
+    }
+
+    pub(crate) fn has_agent(&self) -> bool {
+        options::properties(GuestKind::Qemu, "agent", self.get("agent")).get("enabled").is_some_and(is_true)
+    }
+
+    pub(crate) fn qemu_cpus(&self) -> u64 {
+        self.number("cores").unwrap_or(1).saturating_mul(self.number("sockets").unwrap_or(1))
+    }
+
+    pub(crate) fn boot_order(&self) -> Vec<String> {
+        options::boot_order(self.get("boot").unwrap_or_default())
+    }
+
+    /// It covers the whole file, so a pending change alters it too.
+    pub(crate) fn digest(&self) -> String {
+        hex::encode(Sha1::digest(serde_json::to_vec(self).unwrap_or_default()))
+    }
+}
+
+/// The checks that most writes begin with.
+impl Config {
+    pub(crate) fn require_unlocked(&self, kind: GuestKind) -> Outcome {
+        match self.get("lock") {
+            Some(lock) => fail!("{} is locked ({lock})", noun(kind)),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn require_unprotected(&self, attempt: &str) -> Outcome {
+        if self.flag("protection") {
+            fail!("{attempt} - protection mode enabled");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn require_digest(&self, kind: GuestKind, digest: Option<&str>) -> Outcome {
+        match kind {
+            _ if digest.is_none_or(|digest| digest == self.digest()) => Ok(()),
+            GuestKind::Qemu => fail!("checksum mismatch (file change by other user?)"),
+            GuestKind::Lxc => fail!("detected modified configuration - file changed by other user? Try again."),
+        }
+    }
+}
+
+/// Pending changes.
+impl Config {
+    pub(crate) fn stage(&mut self, key: &str, value: impl Into<String>) {
+        self.deletions.remove(key);
+        self.pending.insert(key.to_owned(), value.into());
+    }
+
+    /// Drops the pending changes that would change nothing.
+    pub(crate) fn prune_pending(&mut self) {
+        self.pending.retain(|key, value| self.values.get(key) != Some(value));
+        self.deletions.retain(|key, _| self.values.contains_key(key));
+    }
+
+    /// Makes a pending change take effect. `None` removes the key.
+    pub(crate) fn settle(&mut self, key: &str, value: Option<String>) {
+        if let Some(value) = value {
+            self.pending.remove(key);
+            self.set(key, value);
+        } else {
+            self.deletions.remove(key);
+            self.remove(key);
+        }
+    }
+
+    /// Removals, as `None`, and then new values.
+    pub(crate) fn pending_changes(&self) -> Vec<(String, Option<String>)> {
+        let removals = self.deletions.keys().map(|key| (key.clone(), None));
+        removals.chain(self.pending.iter().map(|(key, value)| (key.clone(), Some(value.clone())))).collect()
+    }
+}
+
+/// Disks.
+impl Config {
+    pub(crate) fn disk(&self, kind: GuestKind, key: &str) -> Option<Disk> {
+        Disk::parse(kind, key, self.get(key).filter(|_| is_disk_key(kind, key))?).ok()
+    }
+
+    /// Those attached now, in the order of their keys.
+    pub(crate) fn disks(&self, kind: GuestKind) -> Vec<Disk> {
+        self.values.keys().filter_map(|key| self.disk(kind, key)).collect()
+    }
+
+    /// Those attached now, and then those that wait to be.
+    pub(crate) fn present_and_pending_disks(&self, kind: GuestKind) -> Vec<Disk> {
+        let entries = self.values.iter().chain(&self.pending).filter(|(key, _)| is_disk_key(kind, key));
+        entries.filter_map(|(key, text)| Disk::parse(kind, key, text).ok()).collect()
+    }
+
+    pub(crate) fn attached_volumes(&self, kind: GuestKind) -> BTreeSet<String> {
+        self.present_and_pending_disks(kind).iter().map(|disk| disk.volume().to_owned()).collect()
+    }
+
+    /// Attached, pending and unused.
+    pub(crate) fn volumes(&self, kind: GuestKind) -> BTreeSet<String> {
+        let unused = self.values.iter().filter(|(key, _)| is_unused_key(key));
+        let unused = unused.filter_map(|(key, text)| Some(Disk::parse(kind, key, text).ok()?.volume().to_owned()));
+        unused.chain(self.attached_volumes(kind)).collect()
+    }
+
+    pub(crate) fn volumes_owned_by(&self, kind: GuestKind, vmid: Vmid) -> Vec<String> {
+        self.volumes(kind).into_iter().filter(|volume| crate::disk::owner(volume) == Some(vmid)).collect()
+    }
+
+    pub(crate) fn add_unused(&mut self, volume: &str) -> Outcome {
+        if self.values.iter().any(|(key, value)| is_unused_key(key) && value == volume) {
+            return Ok(());
+        }
+        let Some(key) = (0..UNUSED_SLOTS).map(|slot| format!("unused{slot}")).find(|key| !self.has(key)) else {
+            fail!("Too many unused volumes - please delete them first.")
+        };
+        self.set(&key, volume);
+        Ok(())
+    }
+}
+
+impl Config {
+    /// What is left after a round trip through the file.
+    pub(crate) fn as_written(&self, kind: GuestKind) -> Outcome<Self> {
+        let mut written = Self {
+            values: section_as_written(kind, &self.values)?,
+            pending: section_as_written(kind, &self.pending)?,
+            deletions: self.deletions.clone(),
+        };
+        if let Some(sockets) = written.remove("smp").filter(|_| !self.has("sockets")) {
+            written.set("sockets", sockets);
+            written.remove("cores");
+        }
+        let attached = written.attached_volumes(kind);
+        written.values.retain(|key, value| !(is_unused_key(key) && attached.contains(value)));
+        Ok(written)
+    }
+}
+
+fn section_as_written(kind: GuestKind, section: &BTreeMap<String, String>) -> Outcome<BTreeMap<String, String>> {
+    let mut written = BTreeMap::new();
+    for (key, value) in section {
+        let value = match (key.as_str(), kind) {
+            ("description", GuestKind::Qemu) => value.trim_end().to_owned(),
+            ("description", GuestKind::Lxc) => {
+                value.trim_end_matches('\n').split_terminator('\n').flat_map(|line| [line, "\n"]).collect()
+            }
+            (_, GuestKind::Qemu) if value.contains(['\n', '\r']) => {
+                fail!("unable to parse value of '{key}' - property contains a line feed")
+            }
+            (_, GuestKind::Lxc) if value.contains('\n') => fail!("detected invalid newline inside property '{key}'"),
+            // The line `key: ` reads back as one space, or not at all where that is no valid value.
+            _ if value.trim().is_empty() && lookup(kind, key).is_some_and(|option| option.parse(" ").is_ok()) => {
+                " ".to_owned()
+            }
+            _ => value.trim().to_owned(),
+        };
+        if !value.is_empty() {
+            written.insert(key.clone(), value);
+        }
+    }
+    Ok(written)
+}

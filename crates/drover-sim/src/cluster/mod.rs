@@ -1,0 +1,118 @@
+//! What a cluster holds. All of it but the statistics is stored, so a field's name is part of the file's format.
+
+mod access;
+mod config;
+mod datacenter;
+mod defaults;
+mod guest;
+mod roles;
+mod statistics;
+mod storage;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drover_schema::{GuestKind, Release};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+pub(crate) use self::access::{Access, Pool, Privileges, Token, User};
+pub(crate) use self::config::Config;
+pub(crate) use self::datacenter::Datacenter;
+pub(crate) use self::defaults::ADMIN_TOKEN;
+pub(crate) use self::guest::{Guest, Unfinished};
+pub(crate) use self::roles::{all_privileges, built_in_roles};
+pub(crate) use self::statistics::{Sample, Statistics};
+pub(crate) use self::storage::{Storage, StorageKind, Volume, VolumeName, split_volume_id};
+use crate::clock::Clock;
+use crate::refusal::{Outcome, fail};
+
+pub(crate) type Vmid = u32;
+
+pub(crate) const ROOT: &str = "root@pam";
+pub(crate) const MIB: u64 = 1 << 20;
+pub(crate) const GIB: u64 = 1 << 30;
+
+/// What Proxmox's messages call a guest of this type.
+pub(crate) fn noun(kind: GuestKind) -> &'static str {
+    if kind == GuestKind::Qemu { "VM" } else { "CT" }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Cluster {
+    pub(crate) release: Release,
+    /// How often it has been saved.
+    pub(crate) revision: u64,
+    pub(crate) datacenter: Datacenter,
+    pub(crate) nodes: BTreeMap<String, Node>,
+    pub(crate) storages: BTreeMap<String, Storage>,
+    pub(crate) guests: BTreeMap<Vmid, Guest>,
+    pub(crate) access: Access,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Node {
+    pub(crate) address: String,
+    pub(crate) cpus: u32,
+    pub(crate) memory: u64,
+    pub(crate) booted: u64,
+    pub(crate) bridges: BTreeSet<String>,
+    #[serde(skip)]
+    pub(crate) offline_since: Option<Instant>,
+}
+
+impl Node {
+    pub(crate) fn is_online(&self) -> bool {
+        self.offline_since.is_none()
+    }
+
+    /// The last statistics of a lost node, and of its guests, are shown until they expire.
+    pub(crate) fn has_statistics(&self, clock: &Clock) -> bool {
+        self.offline_since.is_none_or(|since| clock.seconds_since(since) < statistics::LIFETIME)
+    }
+}
+
+impl Cluster {
+    /// The node that clients talk to.
+    pub(crate) fn entry_node(&self) -> &str {
+        let online = self.nodes.iter().find(|(_, node)| node.is_online());
+        online.or(self.nodes.first_key_value()).map_or("", |(name, _)| name)
+    }
+
+    pub(crate) fn has_quorum(&self) -> bool {
+        self.nodes.values().filter(|node| node.is_online()).count() * 2 > self.nodes.len()
+    }
+
+    pub(crate) fn require_node(&self, name: &str) -> Outcome<&Node> {
+        let Some(node) = self.nodes.get(name) else { fail!("no such cluster node '{name}'") };
+        Ok(node)
+    }
+
+    pub(crate) fn require_bridge(&self, node: &str, bridge: &str) -> Outcome {
+        if !self.require_node(node)?.bridges.contains(bridge) {
+            fail!("bridge '{bridge}' does not exist");
+        }
+        Ok(())
+    }
+
+    /// Takes back what the workers of a killed process had half done, so that their requests can run again.
+    pub(crate) fn undo_unfinished_work(&mut self) {
+        for storage in self.storages.values_mut() {
+            storage.drop_provisional_volumes();
+        }
+        for (vmid, mut guest) in std::mem::take(&mut self.guests) {
+            match guest.unfinished.take() {
+                Some(Unfinished::Making | Unfinished::Destroying) => {
+                    for volume in guest.config.volumes_owned_by(guest.kind, vmid) {
+                        self.remove_volume(&guest.node, &volume);
+                    }
+                    self.access.forget_guest(vmid);
+                    continue;
+                }
+                Some(Unfinished::Lending) => drop(guest.config.remove("lock")),
+                Some(Unfinished::Converting) => drop(guest.config.remove("template")),
+                None => {}
+            }
+            self.guests.insert(vmid, guest);
+        }
+    }
+}
