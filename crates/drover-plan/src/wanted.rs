@@ -98,6 +98,19 @@ impl WantedGuest {
             options: Vec::new(),
         }
     }
+
+    pub(crate) fn wants(&self, state: State) -> bool {
+        self.state.as_ref().is_some_and(|own| own.value == state)
+    }
+
+    /// The `name` or `hostname` that it gets when it is made.
+    pub(crate) fn name(&self) -> &str {
+        let written = self.options.iter().rfind(|option| matches!(option.key.value.as_str(), "name" | "hostname"));
+        match written.map(|option| &option.value.value) {
+            Some(Written::Text(name)) => name.trim(),
+            _ => &self.key.value,
+        }
+    }
 }
 
 /// What a new guest is made from.

@@ -1,0 +1,74 @@
+//! Whether a stored value already means what is wanted, and how a value is shown. Spelling never counts as a change.
+
+use std::collections::BTreeSet;
+
+use drover_schema::{ValueSpec, ValueType, split_list};
+
+use crate::{Mark, is_secret_option, ssh_keys};
+
+/// Above this, Proxmox stores this.
+const MOST_CPU_UNITS: f64 = 10_000.0;
+
+/// Whether `stored` satisfies `wanted`. `path` is the option's name without its number, and the property if any.
+pub(crate) fn satisfies(path: (&str, Option<&str>), spec: &ValueSpec, stored: Option<&str>, wanted: &str) -> bool {
+    let Some(stored) = stored.or(spec.default()) else { return wanted.is_empty() };
+    match path {
+        _ if stored == wanted => true,
+        ("cpuunits", None) => {
+            numbers(stored, wanted).is_some_and(|(a, b)| a.min(MOST_CPU_UNITS) == b.min(MOST_CPU_UNITS))
+        }
+        ("tags", None) | ("cpu", Some("flags")) | (_, Some("trunks" | "mount" | "mountoptions")) => {
+            set(stored) == set(wanted)
+        }
+        ("hotplug", None) => hotplug(stored) == hotplug(wanted),
+        ("sshkeys", None) => ssh_keys::lines(stored) == ssh_keys::lines(wanted),
+        ("searchdomain", None) => split_list(stored).eq(split_list(wanted)),
+        // `1` asks Proxmox to draw one.
+        ("vmgenid", None) => wanted == "1" && stored != "0",
+        ("machine", Some("type")) => is_pinned_form(stored, wanted),
+        ("hostpci", Some("host")) => pci_addresses(stored).eq(pci_addresses(wanted)),
+        (_, Some("macaddr" | "hwaddr")) => stored.eq_ignore_ascii_case(wanted),
+        _ => match spec.value_type() {
+            ValueType::Integer | ValueType::Number => numbers(stored, wanted).is_some_and(|(a, b)| a == b),
+            ValueType::List => split_list(stored).eq(split_list(wanted)),
+            _ => stored.trim() == wanted.trim(),
+        },
+    }
+}
+
+fn numbers(a: &str, b: &str) -> Option<(f64, f64)> {
+    Some((a.trim().parse().ok()?, b.trim().parse().ok()?))
+}
+
+fn set(list: &str) -> BTreeSet<String> {
+    split_list(list).map(str::to_lowercase).collect()
+}
+
+fn hotplug(features: &str) -> BTreeSet<String> {
+    set(if features == "1" { "network,disk,usb" } else { features })
+}
+
+/// Proxmox pins a Windows VM's machine to the version that it was made with.
+fn is_pinned_form(stored: &str, wanted: &str) -> bool {
+    let prefixes: &[&str] = match wanted {
+        "q35" => &["pc-q35-"],
+        "pc" => &["pc-i440fx-"],
+        "virt" => &["virt-"],
+        _ => &[],
+    };
+    prefixes.iter().any(|prefix| stored.starts_with(prefix))
+}
+
+fn pci_addresses(list: &str) -> impl Iterator<Item = &str> {
+    list.split(';').map(|address| address.strip_prefix("0000:").unwrap_or(address))
+}
+
+/// A value as a plan shows it.
+pub(crate) fn shown(key: &str, text: &str) -> String {
+    match key {
+        _ if is_secret_option(key) => "********".to_owned(),
+        "sshkeys" | "ssh-public-keys" => ssh_keys::abridged(text),
+        "description" => Mark::notes(text),
+        _ => text.to_owned(),
+    }
+}

@@ -1,0 +1,78 @@
+//! What only a new guest gets, and what only a new guest must have.
+
+use drover_schema::{GuestKind, Release, Role, lookup};
+
+use crate::settings::{Settings, name_key};
+use crate::supplies::invalid_pool;
+use crate::volume::is_firmware;
+use crate::{Diagnostic, Origin, Source, WantedGuest};
+
+/// Adds the defaults of a new guest, and says what stands in the way of making it anywhere.
+pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diagnostic> {
+    let (kind, origin) = (settings.kind, guest.key.origin);
+    let mut problems: Vec<Diagnostic> = unfit_name(guest, kind).into_iter().collect();
+    problems.extend(guest.pool.as_ref().and_then(invalid_pool));
+    settings.or_default(name_key(kind), &guest.key.value, origin);
+    let template = settings.get("ostemplate").map(|setting| setting.origin);
+    if let (Some(source), Some(template)) = (&guest.source, template) {
+        let problem = Diagnostic::error("two-sources", "a guest is made from one source").at(template, "this is one");
+        problems
+            .push(problem.at(source.origin, "this is another").help("keep one of `clone`, `image` and `ostemplate`"));
+    }
+    match &guest.source {
+        Some(source) if matches!(source.value, Source::Clone(_)) => {
+            let lost = settings.iter().filter(|(key, it)| it.spec.role() == Role::CreateOnly && *key != "ostemplate");
+            problems.extend(lost.map(|(key, setting)| {
+                Diagnostic::error("not-for-clones", format!("Proxmox cannot give a clone `{key}`"))
+                    .at(setting.origin, "it takes this only when it unpacks an `ostemplate`")
+                    .help("put it in the template that is cloned, or make the container from an `ostemplate`")
+            }));
+        }
+        source if kind == GuestKind::Lxc => {
+            settings.or_default("unprivileged", "1", origin);
+            settings.or_default("rootfs", "", origin);
+            if source.is_none() && guest.options.iter().all(|option| option.key.value != "ostemplate") {
+                let problem = Diagnostic::error("no-source", "a new container needs something to be made from");
+                problems.push(problem.at(origin, "this has no source").help("give `ostemplate`, `image` or `clone`"));
+            }
+        }
+        _ => {}
+    }
+    problems
+}
+
+fn unfit_name(guest: &WantedGuest, kind: GuestKind) -> Option<Diagnostic> {
+    let option = name_key(kind);
+    let is_named = guest.options.iter().any(|written| written.key.value == option);
+    lookup(kind, option)?.value().validate(&guest.key.value, Release::LATEST).err().filter(|_| !is_named)?;
+    let problem = Diagnostic::error("invalid-name", format!("a key that is no DNS name needs a `{option}`"));
+    Some(problem.at(guest.key.origin, "Proxmox takes only letters, digits, `-` and `.` in a name"))
+}
+
+/// Makes `volume` a container's template, or a VM's boot disk with the hardware that cloud images expect.
+pub(crate) fn use_image(settings: &mut Settings, volume: &str, origin: Origin) {
+    if settings.kind == GuestKind::Lxc {
+        settings.or_default("ostemplate", volume, origin);
+        return;
+    }
+    // `scsi1` beside an image is a second disk, and not the place for the first.
+    let is_boot_disk = |(key, setting): &(&str, &crate::settings::Setting)| {
+        matches!(key.trim_start_matches(char::is_alphabetic), "0")
+            && !is_firmware(key)
+            && setting.volume().is_disk()
+            && setting.properties.get("import-from").is_none()
+    };
+    let slot = settings.volumes().into_iter().find(is_boot_disk).map_or("scsi0", |(key, _)| key).to_owned();
+    if let Some(disk) = settings.or_default(&slot, "", origin) {
+        disk.set("import-from", volume, origin);
+    }
+    let boot = format!("order={slot}");
+    let has_console = settings.get("serial0").is_some() || settings.get("vga").is_some();
+    let console =
+        [("serial0", "socket"), ("vga", "serial0")].into_iter().filter(|(key, _)| !has_console || *key == "serial0");
+    for (key, value) in
+        [("boot", boot.as_str()), ("scsihw", "virtio-scsi-single"), ("ostype", "l26")].into_iter().chain(console)
+    {
+        settings.or_default(key, value, origin);
+    }
+}

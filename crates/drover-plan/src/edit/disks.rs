@@ -1,0 +1,247 @@
+//! Drives and mount points. A new volume goes only into an empty slot, and no write lets go of one.
+
+use drover_schema::{DiskSize, GuestKind, Properties};
+
+use super::{Editor, NeededFile, Stage};
+use crate::settings::{Setting, noun};
+use crate::storage::disk_content;
+use crate::volume::{Backing, GIB, Volume, allocation_text, is_firmware, volume_key};
+use crate::{Change, Diagnostic, Difference, Effect, Origin, Sourced};
+
+/// Storages round a volume up, LVM by the most.
+const ROUNDING: u64 = 4 << 20;
+/// What Proxmox gives a container that names no size.
+const DEFAULT_ROOT_SIZE: DiskSize = DiskSize::from_bytes(4 * GIB);
+
+impl Editor<'_> {
+    pub(super) fn volume(&mut self, key: &str, setting: &Setting) {
+        let wanted = setting.volume();
+        let writes_before = self.edit.writes.len();
+        match self.config.get(key).map(|text| Volume::stored(setting.spec, text)) {
+            None => self.fill_slot(key, setting, &wanted),
+            Some(Some(present)) => self.adjust_slot(key, setting, &wanted, &present),
+            Some(None) => self.unreadable(key, setting.origin, "it is no list of properties"),
+        }
+        let is_protected = self.kind == GuestKind::Lxc && self.config.is_on("protection");
+        if is_protected && self.edit.writes.len() > writes_before {
+            let problem = Diagnostic::error("protected", format!("`protection` forbids a change to `{key}`"))
+                .at(setting.origin, "Proxmox would refuse this")
+                .help("apply `protection: false` by itself first");
+            self.edit.problems.push(problem);
+        }
+    }
+
+    fn fill_slot(&mut self, key: &str, setting: &Setting, wanted: &Volume) {
+        let mut properties = options_of(setting);
+        let named = volume_key(setting.spec);
+        match &wanted.backing {
+            Backing::Media(name) => {
+                properties.set(named, name);
+                properties.set("media", "cdrom");
+                self.need_media(setting, name);
+            }
+            Backing::Host(path) => properties.set(named, path),
+            Backing::CloudInit => match self.config.cloud_init_slot() {
+                Some(other) => return self.refuse_slot(key, setting, &format!("the cloud-init drive is at `{other}`")),
+                None => {
+                    let storage = wanted.storage.clone().map(|id| Sourced::new(id, setting.origin));
+                    let Some(volume) = self.cloud_init_volume(storage, setting.origin) else { return };
+                    properties.set(named, volume);
+                }
+            },
+            Backing::Disk(Some(name)) if self.config.unused().any(|(_, unused)| unused == name) => {
+                properties.set(named, name);
+            }
+            Backing::Disk(name) => match name.as_deref().and_then(|name| self.holder_of(name)) {
+                Some(other) => return self.refuse_slot(key, setting, &format!("this volume is at `{other}`")),
+                None => return self.allocate(key, setting, wanted, properties),
+            },
+        }
+        self.add(key, setting, &properties);
+    }
+
+    fn allocate(&mut self, key: &str, setting: &Setting, wanted: &Volume, mut properties: Properties) {
+        let import = setting.properties.get("import-from");
+        let size = match wanted.size {
+            _ if import.is_some() => DiskSize::from_bytes(0),
+            _ if is_firmware(key) => DiskSize::from_bytes(GIB),
+            Some(size) if size.bytes() > 0 || self.kind == GuestKind::Lxc => size,
+            None if key == "rootfs" => DEFAULT_ROOT_SIZE,
+            _ => return self.edit.problems.push(needs_size(key, setting, wanted, self.kind)),
+        };
+        let named = wanted.storage.clone().map(|id| Sourced::new(id, setting.origin_of("storage")));
+        let Some(storage) = self.storage_for_new_volume(named, setting.origin) else { return };
+        properties.set(volume_key(setting.spec), allocation_text(&storage, size));
+        for name in CREATION_ONLY {
+            setting.properties.get(name).into_iter().for_each(|value| properties.set(name, value));
+        }
+        self.add(key, setting, &properties);
+        if let Some(image) = import {
+            let size = wanted.size.filter(|_| !is_firmware(key));
+            let wanted_size = size.map(|size| (key.to_owned(), Sourced::new(size, setting.origin_of("size"))));
+            let volume = Sourced::new(image.to_owned(), setting.origin_of("import-from"));
+            self.edit.files.push(NeededFile { volume, wanted_size });
+            let grown =
+                |size: DiskSize| Change::new(key, None, Some(&size.to_string()), Effect::Live).of_property("size");
+            self.edit.changes.extend(size.map(grown));
+        }
+        if let Some((slot, volume)) = self.config.unused().next() {
+            let warning = Diagnostic::warning("beside-unused", format!("`{key}` gets a new, empty volume"))
+                .at(setting.origin, format!("the guest also has the detached {volume}, at `{slot}`"))
+                .help(format!("to attach that one instead, write `{key}: {volume}`"));
+            self.edit.problems.push(warning);
+        }
+    }
+
+    /// The storage that the volume names, else the guest's, else a clone's own, else the only one that suits.
+    pub(super) fn storage_for_new_volume(&mut self, named: Option<Sourced<String>>, origin: Origin) -> Option<String> {
+        let (content, storages) = (disk_content(self.kind), self.around.storages);
+        let inherited =
+            || self.first_disk_storage().filter(|_| self.around.is_clone).map(|id| Sourced::new(id, origin));
+        let choice = match named.or_else(|| self.around.storage.cloned()).or_else(inherited) {
+            Some(named) => storages.check(&named.value, content, named.origin).map(|()| named.value),
+            None => storages.only(content, origin),
+        };
+        // With no storages read, any valid name lets the rest be checked.
+        let choice = choice.map(|id| if id.is_empty() { "unknown".to_owned() } else { id });
+        let storage = choice.map_err(|problem| self.edit.problems.push(problem)).ok()?;
+        self.edit.allocates_on.push(storage.clone());
+        Some(storage)
+    }
+
+    pub(super) fn first_disk_storage(&self) -> Option<String> {
+        self.config.volumes(self.kind).into_iter().find(|(_, volume)| volume.is_disk())?.1.storage
+    }
+
+    /// The slot or `unusedN` that has this volume.
+    fn holder_of(&self, name: &str) -> Option<String> {
+        let attached = self.config.volumes(self.kind).into_iter();
+        let mut attached =
+            attached.filter(|(_, volume)| matches!(&volume.backing, Backing::Disk(Some(it)) if it == name));
+        let unused = || self.config.unused().find(|(_, unused)| *unused == name).map(|(key, _)| key);
+        attached.next().map(|(key, _)| key).or_else(unused).map(str::to_owned)
+    }
+
+    fn adjust_slot(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {
+        let mut properties = options_of(setting);
+        let says_only_options =
+            wanted.backing == Backing::Disk(None) && wanted.size.is_none() && wanted.storage.is_none();
+        match (&wanted.backing, &present.backing) {
+            _ if says_only_options => {}
+            (Backing::Disk(name), Backing::Disk(_)) => {
+                if let Some(other) = name.as_deref().and_then(|name| self.holder_of(name)).filter(|other| other != key)
+                {
+                    return self.refuse_slot(
+                        key,
+                        setting,
+                        &format!("this volume is at `{other}`, and another is here"),
+                    );
+                }
+                self.compare_storage(key, setting, wanted, present);
+                self.compare_size(key, setting, wanted, present);
+            }
+            (Backing::CloudInit, Backing::CloudInit) => {}
+            (Backing::Media(name), Backing::Media(old)) => {
+                properties.set(volume_key(setting.spec), name);
+                if name != old {
+                    self.need_media(setting, name);
+                }
+            }
+            (Backing::Host(path), Backing::Host(_)) => properties.set(volume_key(setting.spec), path),
+            (Backing::CloudInit, Backing::Media(old)) if old == "none" => return self.fill_slot(key, setting, wanted),
+            (_, backing) => {
+                let held = match backing {
+                    Backing::Disk(_) => "a disk",
+                    Backing::CloudInit => "the cloud-init drive",
+                    Backing::Media(_) => "a CD-ROM drive",
+                    Backing::Host(_) => "a path of the node",
+                };
+                return self.refuse_slot(key, setting, &format!("the slot holds {held}, which this would displace"));
+            }
+        }
+        if properties.get("media").is_some_and(|media| (media == "cdrom") == present.is_disk()) {
+            return self.refuse_slot(key, setting, "a disk cannot become a CD-ROM drive, nor the other way round");
+        }
+        self.properties(key, setting, &properties);
+    }
+
+    fn compare_storage(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {
+        let (Some(wanted), Some(present)) = (&wanted.storage, &present.storage) else { return };
+        if wanted == present {
+            return;
+        }
+        let origin = setting.origin_of("storage");
+        let problem = Diagnostic::warning("other-storage", format!("`{key}` stays on `{present}`"))
+            .at(origin, format!("this names `{wanted}`"))
+            .help("drover moves no disk; move it in Proxmox, or name the storage that it is on");
+        self.edit.problems.push(problem);
+        let (old, new) = (Some(present.clone()), Some(wanted.clone()));
+        self.edit.misplaced.push(Difference { option: key.to_owned(), old, new });
+    }
+
+    fn compare_size(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {
+        let Some(size) = wanted.size.filter(|_| !is_firmware(key)) else { return };
+        let origin = setting.origin_of("size");
+        match present.size {
+            Some(present) if present < size => {
+                let change = Change::new(key, Some(&present.to_string()), Some(&size.to_string()), Effect::Live);
+                self.edit.changes.push(change.of_property("size"));
+                self.edit.resizes.push((key.to_owned(), size));
+            }
+            Some(present) => {
+                let is_inherited = matches!(self.around.stage, Stage::New { .. }) && self.around.is_clone;
+                let holder = if is_inherited { "the template" } else { "the guest" };
+                self.edit.problems.extend(shrinking(key, holder, present, &Sourced::new(size, origin)));
+            }
+            None => {
+                let warning = Diagnostic::warning("unknown-size", format!("the size of `{key}` cannot be compared"))
+                    .at(origin, "Proxmox has not recorded one")
+                    .help("run `qm disk rescan` or `pct rescan` on the node");
+                self.edit.problems.push(warning);
+            }
+        }
+    }
+
+    fn need_media(&mut self, setting: &Setting, name: &str) {
+        let volume = Sourced::new(name.to_owned(), setting.origin_of(volume_key(setting.spec)));
+        self.edit.files.push(NeededFile { volume, wanted_size: None });
+    }
+
+    fn refuse_slot(&mut self, key: &str, setting: &Setting, why: &str) {
+        let problem = Diagnostic::error("slot-conflict", format!("`{key}` cannot be set as written"))
+            .at(setting.origin, why)
+            .help("use a free slot, or detach what is in the way in Proxmox first");
+        self.edit.problems.push(problem);
+    }
+}
+
+/// Properties that say how a volume is made, and that Proxmox does not keep.
+const CREATION_ONLY: [&str; 2] = ["format", "import-from"];
+
+/// The properties that say nothing about which volume it is.
+fn options_of(setting: &Setting) -> Properties {
+    let mut properties = setting.properties.clone();
+    for name in [volume_key(setting.spec), "storage", "size"].into_iter().chain(CREATION_ONLY) {
+        properties.remove(name);
+    }
+    properties
+}
+
+fn needs_size(key: &str, setting: &Setting, wanted: &Volume, kind: GuestKind) -> Diagnostic {
+    let why = match wanted.backing {
+        Backing::Disk(Some(_)) => format!("this volume is not this {}'s, so it would get a new one", noun(kind)),
+        _ => "the slot is empty, so it gets a new volume".to_owned(),
+    };
+    Diagnostic::error("missing-size", format!("`{key}` needs a size"))
+        .at(setting.origin, why)
+        .help("add one, such as `size: 20G`")
+}
+
+/// The error for a wanted size below the present one.
+pub(crate) fn shrinking(key: &str, holder: &str, present: DiskSize, wanted: &Sourced<DiskSize>) -> Option<Diagnostic> {
+    (present.bytes().saturating_sub(wanted.value.bytes()) >= ROUNDING).then(|| {
+        Diagnostic::error("disk-shrink", format!("`{key}` cannot shrink"))
+            .at(wanted.origin, format!("{} is less than the {present} that {holder} has", wanted.value))
+            .help(format!("Proxmox only grows disks; write {present} or more, or leave the size out"))
+    })
+}

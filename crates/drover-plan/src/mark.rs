@@ -1,0 +1,229 @@
+//! The ownership mark: one HTML comment in a guest's description. This is a stored format.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::Serialize;
+
+const OPENING: &str = "<!-- drover:";
+const CLOSING: &str = "-->";
+const VERSION: u32 = 1;
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'/').remove(b',');
+
+/// The guest has yet to get what only a new guest gets.
+pub(crate) const CONFIGURE: &str = "configure";
+/// A password that cannot be read back has yet to be sent.
+pub(crate) const SECRETS: &str = "secrets";
+/// The guest has yet to be started for the first time.
+pub(crate) const START: &str = "start";
+
+/// Says whose guest this is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Mark {
+    /// The fleet.
+    pub fleet: String,
+    /// The guest's key.
+    pub guest: String,
+    /// The guest that it was written on. On any other it is a copy, and gives no ownership.
+    pub vmid: u32,
+    /// Tells apart two guests that held one VMID.
+    pub born: String,
+    /// What the guest was made from.
+    pub from: Option<String>,
+    /// Steps of its making that may be unfinished.
+    pub todo: Vec<String>,
+    /// Fields from a later release, as written.
+    #[serde(skip)]
+    pub(crate) unknown: Vec<String>,
+}
+
+/// Why a description's mark cannot be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MarkError {
+    /// It was damaged, perhaps by an edit of the notes.
+    #[error("its notes hold a damaged drover mark")]
+    Malformed,
+    /// There are several.
+    #[error("its notes hold more than one drover mark")]
+    Repeated,
+    /// It has a later format.
+    #[error("its mark was written by a newer drover")]
+    Newer,
+}
+
+impl Mark {
+    /// The room that is kept for `born`.
+    pub(crate) const BORN_LENGTH: usize = 20;
+
+    /// The mark in a description, if it has one.
+    pub fn find(description: &str) -> Result<Option<Self>, MarkError> {
+        let mut openings = description.split(OPENING).skip(1);
+        let Some(rest) = openings.next() else { return Ok(None) };
+        if openings.next().is_some() {
+            return Err(MarkError::Repeated);
+        }
+        let (body, _) = rest.split_once(CLOSING).ok_or(MarkError::Malformed)?;
+        let mut words = body.split_whitespace();
+        match words.next().and_then(|version| version.parse::<u32>().ok()) {
+            Some(VERSION) => Self::of_fields(words).map(Some).ok_or(MarkError::Malformed),
+            Some(version) if version > VERSION => Err(MarkError::Newer),
+            _ => Err(MarkError::Malformed),
+        }
+    }
+
+    fn of_fields<'a>(fields: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let [mut fleet, mut guest, mut vmid, mut born, mut from, mut todo] = [const { None::<String> }; 6];
+        let mut unknown = Vec::new();
+        for field in fields {
+            let (name, value) = field.split_once('=')?;
+            let slot = match name {
+                "fleet" => &mut fleet,
+                "guest" => &mut guest,
+                "vmid" => &mut vmid,
+                "born" => &mut born,
+                "from" => &mut from,
+                "todo" => &mut todo,
+                _ => {
+                    unknown.push(field.to_owned());
+                    continue;
+                }
+            };
+            if slot.replace(percent_decode_str(value).decode_utf8().ok()?.into_owned()).is_some() {
+                return None;
+            }
+        }
+        let todo = todo.unwrap_or_default().split_terminator(',').map(str::to_owned).collect();
+        Some(Self { fleet: fleet?, guest: guest?, vmid: vmid?.parse().ok()?, born: born?, from, todo, unknown })
+    }
+
+    /// A description without its marks: what people wrote.
+    pub fn notes(description: &str) -> String {
+        let mut parts = description.split(OPENING);
+        let mut notes = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let after = part.split_once(CLOSING).map_or(part, |(_, after)| after);
+            notes.push_str(if notes.is_empty() || notes.ends_with('\n') {
+                after.trim_start_matches('\n')
+            } else {
+                after
+            });
+        }
+        notes.truncate(notes.trim_end().len());
+        notes
+    }
+
+    /// A description that holds `notes` and this mark.
+    pub(crate) fn below(&self, notes: &str) -> String {
+        if notes.is_empty() { self.to_string() } else { format!("{notes}\n\n{self}") }
+    }
+
+    /// A description with this mark in the place of its present one.
+    pub(crate) fn within(&self, description: &str) -> String {
+        let around =
+            description.split_once(OPENING).and_then(|(before, rest)| Some((before, rest.split_once(CLOSING)?.1)));
+        around.map_or_else(|| self.below(description), |(before, after)| format!("{before}{self}{}", after.trim_end()))
+    }
+
+    pub(crate) fn owes(&self, step: &str) -> bool {
+        self.todo.iter().any(|entry| entry == step)
+    }
+
+    /// Whether a step that this release knows is still listed. Others are left for the release that wrote them.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        [CONFIGURE, SECRETS, START].iter().any(|step| self.owes(step))
+    }
+
+    pub(crate) fn without(&self, steps: &[&str]) -> Self {
+        let todo = self.todo.iter().filter(|entry| !steps.contains(&entry.as_str())).cloned().collect();
+        Self { todo, ..self.clone() }
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let vmid = self.vmid.to_string();
+        let todo = Some(self.todo.join(",")).filter(|todo| !todo.is_empty());
+        let fields = [
+            ("fleet", Some(&self.fleet)),
+            ("guest", Some(&self.guest)),
+            ("vmid", Some(&vmid)),
+            ("born", Some(&self.born)),
+            ("from", self.from.as_ref()),
+            ("todo", todo.as_ref()),
+        ];
+        write!(formatter, "{OPENING}{VERSION}")?;
+        for (name, value) in fields {
+            if let Some(value) = value {
+                write!(formatter, " {name}={}", utf8_percent_encode(value, ESCAPED))?;
+            }
+        }
+        self.unknown.iter().try_for_each(|field| write!(formatter, " {field}"))?;
+        write!(formatter, " {CLOSING}")
+    }
+}
+
+/// The tag that lets one request find a fleet's guests. Two fleets may share one: only the mark gives ownership.
+pub(crate) fn index_tag(fleet: &str) -> String {
+    let allowed = |c: char| if c.is_ascii_alphanumeric() || "_+.-".contains(c) { c.to_ascii_lowercase() } else { '_' };
+    format!("drover-{}", fleet.chars().map(allowed).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Frozen: guests carry this text.
+    const RELEASED: &str = "<!-- drover:1 fleet=my%20shop guest=web-1 vmid=48213 born=1798214400-9f2c01ab \
+                            from=clone:9000 todo=configure,secrets,start -->";
+
+    #[test]
+    fn reads_and_writes_the_released_format() {
+        let mark = Mark::find(&format!("Ask ops.\n\n{RELEASED}\nMore.\n")).unwrap().unwrap();
+        assert_eq!((mark.fleet.as_str(), mark.guest.as_str(), mark.vmid), ("my shop", "web-1", 48213));
+        assert_eq!((mark.born.as_str(), mark.from.as_deref()), ("1798214400-9f2c01ab", Some("clone:9000")));
+        assert_eq!(mark.todo, [CONFIGURE, SECRETS, START]);
+        assert_eq!(mark.to_string(), RELEASED);
+        assert_eq!(index_tag("My shop/2"), "drover-my_shop_2");
+    }
+
+    #[test]
+    fn keeps_notes_on_both_sides() {
+        assert_eq!(Mark::notes(&format!("Ask ops.\n\n{RELEASED}\nMore.\n")), "Ask ops.\n\nMore.");
+        assert_eq!(Mark::notes(&format!("{RELEASED}\n")), "");
+    }
+
+    #[test]
+    fn keeps_what_a_later_release_added() {
+        let later = "<!-- drover:1 fleet=a guest=b vmid=100 born=c todo=start,polish shade=dark%20red -->";
+        let cleared = Mark::find(later).unwrap().unwrap().without(&[START]);
+        assert!(!cleared.is_unfinished());
+        assert_eq!(cleared.to_string(), later.replace("start,", ""));
+    }
+
+    #[test]
+    fn refuses_a_mark_that_cannot_be_trusted() {
+        assert_eq!(Mark::find(&RELEASED.repeat(2)), Err(MarkError::Repeated));
+        assert_eq!(Mark::find(&RELEASED.replace("drover:1", "drover:2")), Err(MarkError::Newer));
+        for (from, to) in [("-->", ""), ("vmid=48213", ""), ("48213", "x"), ("guest=", "fleet="), ("born=", "born ")] {
+            assert_eq!(Mark::find(&RELEASED.replace(from, to)), Err(MarkError::Malformed), "{from}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_name_survives(fleet in "(?s).{0,8}(-->)?.{0,8}", guest in ".{0,8}(<!-- drover:)?", notes in "[a-z \n<>-]{0,20}") {
+            let mark = Mark { fleet, guest, ..Mark::find(RELEASED).unwrap().unwrap() };
+            let description = mark.below(notes.trim_end());
+            prop_assert_eq!(Mark::find(&description), Ok(Some(mark)));
+            prop_assert_eq!(Mark::notes(&description), notes.trim_end());
+        }
+    }
+}

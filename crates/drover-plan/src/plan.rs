@@ -1,0 +1,230 @@
+//! The plan: what differs, and what would be done about it. Its JSON is a stored format, and holds no secret.
+
+use drover_schema::GuestKind;
+use serde::Serialize;
+
+use crate::job::{Gate, Job};
+use crate::{Diagnostic, Origin};
+
+/// What one run would do.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The version of this format.
+    pub version: u32,
+    /// The fleet's name.
+    pub fleet: String,
+    /// The selected guests, in the order in which they were written.
+    pub guests: Vec<GuestPlan>,
+    /// What several guests may need, and is made once.
+    pub prerequisites: Vec<Prerequisite>,
+    /// Guests with this fleet's mark whose keys the fleet no longer has. They are left alone.
+    pub strays: Vec<Stray>,
+    /// Every problem found. A plan with an error among them cannot be applied.
+    #[serde(skip)]
+    pub diagnostics: Vec<Diagnostic>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub gates: Vec<Gate>,
+}
+
+impl Plan {
+    pub(crate) const VERSION: u32 = 1;
+
+    /// Whether a check failed.
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// Whether applying it would write to the cluster.
+    pub fn has_work(&self) -> bool {
+        self.guests.iter().any(|guest| guest.job.is_some())
+    }
+
+    /// Whether a guest is out of reach.
+    pub fn is_blocked(&self) -> bool {
+        self.guests.iter().any(|guest| guest.action == Action::Blocked)
+    }
+
+    /// Whether anything differs or is pending. Strays and outdated guests do not count.
+    pub fn differs(&self) -> bool {
+        self.has_work() || self.guests.iter().any(|guest| !guest.pending.is_empty() || !guest.misplaced.is_empty())
+    }
+}
+
+/// What happens to one guest.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct GuestPlan {
+    /// Its key in the fleet.
+    pub key: String,
+    /// What is done to it.
+    pub action: Action,
+    /// Its type, if it exists or will.
+    #[serde(rename = "type")]
+    pub kind: Option<GuestKind>,
+    /// Its VMID. A new guest without a fixed one gets another if this is taken meanwhile.
+    pub vmid: Option<u32>,
+    /// Its node.
+    pub node: Option<String>,
+    /// What a new guest is made from, in words, such as `linked clone of debian-13 (9000)`.
+    pub source: Option<String>,
+    /// Why it is blocked, or what an earlier run left unfinished.
+    pub reason: Option<String>,
+    /// What changes. For a new clone, `old` is what it inherits. For a destroy, these are the volumes that are freed.
+    pub changes: Vec<Change>,
+    /// Changes that Proxmox already holds, and that take effect at the guest's next restart.
+    pub pending: Vec<Difference>,
+    /// Where it, or a disk, is not where the fleet wants it. Nothing is moved.
+    pub misplaced: Vec<Difference>,
+    /// Whether it was made from another source than today's.
+    pub outdated: bool,
+    /// The keys and globs that it comes after.
+    pub after: Vec<String>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub job: Option<Job>,
+}
+
+impl GuestPlan {
+    pub(crate) fn new(key: &str, action: Action) -> Self {
+        Self {
+            key: key.to_owned(),
+            action,
+            kind: None,
+            vmid: None,
+            node: None,
+            source: None,
+            reason: None,
+            changes: Vec::new(),
+            pending: Vec::new(),
+            misplaced: Vec::new(),
+            outdated: false,
+            after: Vec::new(),
+            job: None,
+        }
+    }
+
+    /// Where an option was written, so that Proxmox's refusal of a parameter can point at its line.
+    pub fn origin_of(&self, option: &str) -> Option<Origin> {
+        self.job.as_ref()?.origin_of(option)
+    }
+}
+
+/// What is done to a guest as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// Nothing: it is as wanted, or is rightly absent.
+    Unchanged,
+    /// It is made.
+    Create,
+    /// An earlier run began to make it, and this one goes on.
+    Finish,
+    /// It is changed in place.
+    Update,
+    /// It is shut down and removed, with its volumes.
+    Destroy,
+    /// It cannot be read now, so nothing is done to it or to the guests that come after it.
+    Blocked,
+}
+
+/// One value that changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// One of Proxmox's options, or `state` or `pool`.
+    pub option: String,
+    /// The property, when only one part of the option changes.
+    pub property: Option<String>,
+    /// The value now, if it is set.
+    pub old: Option<String>,
+    /// The value afterwards, if it is set.
+    pub new: Option<String>,
+    /// What the change costs.
+    pub effect: Effect,
+}
+
+impl Change {
+    pub(crate) fn new(option: &str, old: Option<&str>, new: Option<&str>, effect: Effect) -> Self {
+        Self { option: option.to_owned(), property: None, old: old.map(Into::into), new: new.map(Into::into), effect }
+    }
+
+    pub(crate) fn of_state(was_running: Option<bool>, is_running: bool) -> Self {
+        let word = |is_running| if is_running { "running" } else { "stopped" };
+        Self::new("state", was_running.map(word), Some(word(is_running)), Effect::Live)
+    }
+
+    pub(crate) fn of_property(self, property: &str) -> Self {
+        Self { property: Some(property.to_owned()), ..self }
+    }
+
+    /// What changes, such as `memory` or `net0.tag`.
+    pub fn path(&self) -> String {
+        self.property.as_ref().map_or_else(|| self.option.clone(), |property| format!("{}.{property}", self.option))
+    }
+}
+
+/// What a change costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// It takes effect at once.
+    Live,
+    /// It stays pending until the guest is restarted.
+    Restart,
+    /// Data is lost.
+    Destructive,
+}
+
+/// A difference that applying the plan leaves as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The option, or `node`.
+    pub option: String,
+    /// The value in effect.
+    pub old: Option<String>,
+    /// The value that is wanted or waiting.
+    pub new: Option<String>,
+}
+
+/// Something that is made once for all the guests that need it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Prerequisite {
+    /// A pool is created.
+    #[non_exhaustive]
+    Pool {
+        /// Its name.
+        name: String,
+    },
+    /// A node downloads an image.
+    #[non_exhaustive]
+    Download {
+        /// The node.
+        node: String,
+        /// The volume that it becomes.
+        volume: String,
+        /// Its URL, without login or query.
+        url: String,
+    },
+}
+
+/// A guest that has the fleet's mark, but whose key the fleet no longer has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Stray {
+    /// The key in its mark.
+    pub key: String,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: GuestKind,
+    /// Its VMID.
+    pub vmid: u32,
+    /// Its node.
+    pub node: String,
+}

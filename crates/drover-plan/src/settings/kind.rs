@@ -1,0 +1,33 @@
+//! Works out a guest's type when nothing on the cluster settles it.
+
+use drover_schema::GuestKind;
+
+use super::read;
+use crate::{ImageSource, Source, Sourced, WantedGuest};
+
+/// The type that the guest's `type` or source gives.
+pub(crate) fn stated_kind(guest: &WantedGuest) -> Option<Sourced<GuestKind>> {
+    let of_template = || {
+        let option = guest.options.iter().rfind(|option| option.key.value == "ostemplate")?;
+        Some(Sourced::new(GuestKind::Lxc, option.key.origin))
+    };
+    let of_image = || {
+        let source = guest.source.as_ref()?;
+        let Source::Image(image) = &source.value else { return None };
+        let (ImageSource::Volume(name) | ImageSource::Url(name)) = &image.source.value;
+        let name = name.split(['?', '#']).next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+        let is_archive = name.ends_with(".tar") || name.contains(".tar.");
+        Some(Sourced::new(if is_archive { GuestKind::Lxc } else { GuestKind::Qemu }, source.origin))
+    };
+    guest.kind.clone().or_else(of_template).or_else(of_image)
+}
+
+/// The stated type, or else the one that makes more sense of the options. A tie goes to a VM, which needs no source.
+pub(crate) fn infer_kind(guest: &WantedGuest) -> GuestKind {
+    let errors = |kind| read(guest, kind, None).1.iter().filter(|problem| problem.is_error()).count();
+    match stated_kind(guest) {
+        Some(kind) => kind.value,
+        None if errors(GuestKind::Lxc) < errors(GuestKind::Qemu) => GuestKind::Lxc,
+        None => GuestKind::Qemu,
+    }
+}

@@ -1,0 +1,186 @@
+//! What has been read of a cluster, and the planner's view of it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::sync::Arc;
+
+use drover_schema::{GuestKind, Release};
+
+use crate::config::Config;
+use crate::settings::noun;
+use crate::storage::Storage;
+
+/// What is known of one thing. "Not there" and "could not look" lead to different plans, so this is no bare option.
+#[derive(Clone, Copy, Debug)]
+pub enum Observed<T> {
+    Known(T),
+    Absent,
+    Forbidden,
+    Unreachable,
+    NotRead,
+}
+
+impl<T> Observed<T> {
+    pub(crate) fn known(self) -> Option<T> {
+        if let Self::Known(value) = self { Some(value) } else { None }
+    }
+}
+
+/// Where a guest is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub node: String,
+    pub kind: GuestKind,
+    pub vmid: u32,
+}
+
+impl Place {
+    /// What an administrator types on the node to do this to the guest.
+    pub fn command(&self, verb: &str) -> String {
+        format!("{} {verb} {}", if self.kind == GuestKind::Qemu { "qm" } else { "pct" }, self.vmid)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {} on {}", noun(self.kind), self.vmid, self.node)
+    }
+}
+
+/// A guest in a list. In the cluster's list, `name`, `running`, `template` and `memory` lag by some seconds.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub place: Place,
+    pub name: Option<String>,
+    pub running: Option<bool>,
+    pub template: bool,
+    pub memory: u64,
+    pub tags: Vec<String>,
+    pub pool: Option<String>,
+}
+
+/// One request that the planner needs the answer to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Read {
+    /// Gives [`Fact::Config`].
+    Config(Place),
+    /// Gives [`Fact::Guests`], with live names and states.
+    Guests { node: String, kind: GuestKind },
+    /// Gives [`Fact::Storages`].
+    Storages { node: String },
+    /// Gives [`Fact::Names`].
+    Bridges { node: String },
+    /// Gives [`Fact::Names`].
+    Volumes { node: String, storage: String, content: &'static str },
+    /// Gives [`Fact::Size`].
+    VolumeSize { node: String, volume: String },
+    /// Gives [`Fact::Exists`].
+    Pool(String),
+    /// Gives [`Fact::Exists`] if any guest has the id, even one that this login may not see.
+    Vmid(u32),
+}
+
+/// The answer to a [`Read`].
+#[derive(Clone, Debug)]
+pub enum Fact {
+    Config(Config),
+    Guests(BTreeMap<u32, Listed>),
+    Storages(Arc<[Storage]>),
+    Names(BTreeSet<String>),
+    Size(u64),
+    Exists,
+}
+
+/// A cluster as far as it has been read.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub release: Release,
+    /// Each node, and whether it is online.
+    pub nodes: BTreeMap<String, bool>,
+    pub guests: BTreeMap<u32, Listed>,
+    pub facts: HashMap<Read, Observed<Fact>>,
+}
+
+/// Answers the planner's questions from a snapshot, and notes those that it cannot.
+pub(crate) struct View<'a> {
+    pub(crate) snapshot: &'a Snapshot,
+    missing: RefCell<BTreeSet<Read>>,
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn new(snapshot: &'a Snapshot) -> Self {
+        Self { snapshot, missing: RefCell::default() }
+    }
+
+    pub(crate) fn missing(&self) -> Vec<Read> {
+        self.missing.take().into_iter().collect()
+    }
+
+    pub(crate) fn lacks_reads(&self) -> bool {
+        !self.missing.borrow().is_empty()
+    }
+
+    pub(crate) fn is_online(&self, node: &str) -> bool {
+        self.snapshot.nodes.get(node).is_some_and(|&online| online)
+    }
+
+    fn ask<T>(&self, node: Option<&str>, read: Read, pick: impl FnOnce(&'a Fact) -> Option<T>) -> Observed<T> {
+        if node.is_some_and(|node| !self.is_online(node)) {
+            return Observed::Unreachable;
+        }
+        match self.snapshot.facts.get(&read) {
+            Some(Observed::Known(fact)) => pick(fact).map_or(Observed::Unreachable, Observed::Known),
+            Some(Observed::Absent) => Observed::Absent,
+            Some(Observed::Forbidden) => Observed::Forbidden,
+            Some(Observed::Unreachable) => Observed::Unreachable,
+            Some(Observed::NotRead) | None => {
+                self.missing.borrow_mut().insert(read);
+                Observed::NotRead
+            }
+        }
+    }
+
+    pub(crate) fn config(&self, place: &Place) -> Observed<&'a Config> {
+        let pick = |fact: &'a Fact| if let Fact::Config(config) = fact { Some(config) } else { None };
+        self.ask(Some(&place.node), Read::Config(place.clone()), pick)
+    }
+
+    /// The guest's row in its node's live list, or failing that the one given.
+    pub(crate) fn live(&self, listed: &'a Listed) -> &'a Listed {
+        let Place { node, kind, vmid } = &listed.place;
+        let pick = |fact: &'a Fact| if let Fact::Guests(guests) = fact { guests.get(vmid) } else { None };
+        self.ask(Some(node), Read::Guests { node: node.clone(), kind: *kind }, pick).known().unwrap_or(listed)
+    }
+
+    pub(crate) fn storages(&self, node: &str) -> Observed<Arc<[Storage]>> {
+        let pick = |fact: &Fact| if let Fact::Storages(storages) = fact { Some(storages.clone()) } else { None };
+        self.ask(Some(node), Read::Storages { node: node.to_owned() }, pick)
+    }
+
+    pub(crate) fn bridges(&self, node: &str) -> Observed<&'a BTreeSet<String>> {
+        self.ask(Some(node), Read::Bridges { node: node.to_owned() }, Self::names)
+    }
+
+    pub(crate) fn volumes(&self, node: &str, storage: &str, content: &'static str) -> Observed<&'a BTreeSet<String>> {
+        let read = Read::Volumes { node: node.to_owned(), storage: storage.to_owned(), content };
+        self.ask(Some(node), read, Self::names)
+    }
+
+    pub(crate) fn volume_size(&self, node: &str, volume: &str) -> Observed<u64> {
+        let pick = |fact: &Fact| if let Fact::Size(size) = fact { Some(*size) } else { None };
+        self.ask(Some(node), Read::VolumeSize { node: node.to_owned(), volume: volume.to_owned() }, pick)
+    }
+
+    pub(crate) fn pool(&self, name: &str) -> Observed<()> {
+        self.ask(None, Read::Pool(name.to_owned()), |_| Some(()))
+    }
+
+    pub(crate) fn vmid(&self, vmid: u32) -> Observed<()> {
+        self.ask(None, Read::Vmid(vmid), |_| Some(()))
+    }
+
+    fn names(fact: &Fact) -> Option<&BTreeSet<String>> {
+        if let Fact::Names(names) = fact { Some(names) } else { None }
+    }
+}

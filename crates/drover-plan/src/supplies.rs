@@ -1,0 +1,104 @@
+//! Checks that a node has the bridges and files that a guest's writes refer to, and that its pool is there.
+
+use drover_schema::{DiskSize, GuestKind, Release, lookup};
+
+use crate::draft::Draft;
+use crate::edit::{Edit, NeededFile, shrinking};
+use crate::job::{Need, Target};
+use crate::snapshot::{Observed, View};
+use crate::{Diagnostic, Sourced, nearest};
+
+/// More names than this make a hint hard to read.
+const MOST_LISTED: usize = 8;
+
+/// Moves an edit's findings into a draft, with those that take a look at the node.
+pub(crate) fn review(view: &View, target: &Target, edit: &mut Edit, draft: &mut Draft) {
+    draft.problems.append(&mut edit.problems);
+    draft.problems.extend(edit.bridges.iter().filter_map(|bridge| missing_bridge(view, &target.node, bridge)));
+    let is_fetched = |file: &&NeededFile| {
+        draft
+            .needs
+            .iter()
+            .any(|need| matches!(need, Need::Download(download) if download.volume() == file.volume.value))
+    };
+    let unfit: Vec<_> =
+        edit.files.iter().filter(|file| !is_fetched(file)).filter_map(|it| unfit(view, target, it)).collect();
+    draft.problems.extend(unfit);
+    draft.plan.changes.append(&mut edit.changes);
+    draft.plan.misplaced.append(&mut edit.misplaced);
+}
+
+fn missing_bridge(view: &View, node: &str, bridge: &Sourced<String>) -> Option<Diagnostic> {
+    let bridges = view.bridges(node).known().filter(|bridges| !bridges.contains(&bridge.value))?;
+    let problem = Diagnostic::error("unknown-bridge", format!("bridge `{}` was not found on {node}", bridge.value));
+    Some(
+        problem
+            .at(bridge.origin, "none that this login may use has this name")
+            .help(offer(bridges.iter(), &bridge.value)),
+    )
+}
+
+fn unfit(view: &View, target: &Target, file: &NeededFile) -> Option<Diagnostic> {
+    missing_file(view, target, &file.volume).or_else(|| {
+        let (slot, wanted) = file.wanted_size.as_ref().filter(|_| !file.volume.value.starts_with('/'))?;
+        let size = view.volume_size(&target.node, &file.volume.value).known()?;
+        shrinking(slot, "the image", DiskSize::from_bytes(size), wanted)
+    })
+}
+
+/// The error for an ISO, container template or importable image that the node lacks.
+pub(crate) fn missing_file(view: &View, target: &Target, volume: &Sourced<String>) -> Option<Diagnostic> {
+    let (storage, path) = volume.value.split_once(':')?;
+    let (directory, name) = path.split_once('/')?;
+    let content = ["iso", "vztmpl", "import"].into_iter().find(|content| *content == directory)?;
+    target.storages.as_ref()?;
+    if let Err(problem) = target.storages().check(storage, content, volume.origin) {
+        return Some(problem);
+    }
+    let present = view.volumes(&target.node, storage, content).known()?;
+    // A disk inside an archive is named `archive.ova/disk.vmdk`.
+    let archive = format!("{storage}:{directory}/{}", name.split('/').next()?);
+    if present.contains(&volume.value) || present.contains(&archive) {
+        return None;
+    }
+    let problem = Diagnostic::error("unknown-file", format!("`{}` was not found on {}", volume.value, target.node));
+    Some(
+        problem
+            .at(volume.origin, format!("`{storage}` has no such file there"))
+            .help(offer(present.iter(), &volume.value)),
+    )
+}
+
+/// A hint that names what there is instead.
+pub(crate) fn offer<'a>(names: impl Iterator<Item = &'a String> + Clone, typed: &str) -> String {
+    let names = names.map(String::as_str);
+    let listed: Vec<&str> = names.clone().take(MOST_LISTED + 1).collect();
+    match nearest(typed, names) {
+        _ if listed.is_empty() => "this login sees none there".to_owned(),
+        _ if listed.len() <= MOST_LISTED => format!("there is {}", listed.join(", ")),
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("there is {}, and more", listed.join(", ")),
+    }
+}
+
+/// Plans the pool and its parents where they are missing. Says whether this login can see who is in it.
+pub(crate) fn provide_pool(view: &View, pool: &Sourced<String>, draft: &mut Draft) -> bool {
+    if let Some(problem) = invalid_pool(pool) {
+        draft.problems.push(problem);
+        return false;
+    }
+    let name = pool.value.as_str();
+    let lineage = name.match_indices('/').filter_map(|(end, _)| name.get(..end)).chain([name]);
+    let missing = lineage.filter(|name| matches!(view.pool(name), Observed::Absent));
+    draft.needs.extend(missing.map(|name| Need::Pool(name.to_owned())));
+    !matches!(view.pool(name), Observed::Forbidden)
+}
+
+pub(crate) fn invalid_pool(pool: &Sourced<String>) -> Option<Diagnostic> {
+    let is_valid = lookup(GuestKind::Qemu, "pool")?.value().validate(&pool.value, Release::LATEST).is_ok();
+    let has_dot_part = pool.value.split('/').any(|part| matches!(part, "." | ".."));
+    (!is_valid || has_dot_part).then(|| {
+        Diagnostic::error("invalid-pool", "invalid value for `pool`")
+            .at(pool.origin, "expected letters, digits, `.`, `-` and `_`, in at most three parts with `/` between")
+    })
+}
