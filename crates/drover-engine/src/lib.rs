@@ -1,1 +1,74 @@
-//! Observes a Proxmox VE cluster and carries out plans on it.
+//! Observes a Proxmox VE cluster and carries out plans on it. It emits events, and never prints.
+//!
+//! ```no_run
+//! # async fn example(client: drover_api::Client, wanted: drover_plan::Wanted) -> Result<(), drover_api::Error> {
+//! use drover_engine::{CancellationToken, Engine};
+//! use drover_plan::Goal;
+//!
+//! let engine = Engine::new(client);
+//! let plan = engine.plan(&wanted, &Goal::apply()).await?;
+//! if !plan.has_errors() {
+//!     let report = engine.apply(&plan, &CancellationToken::new(), &|event| println!("{}", event.text)).await;
+//!     assert!(report.is_success());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod guest;
+mod journal;
+mod lanes;
+mod look;
+mod needs;
+mod observe;
+mod operations;
+mod patience;
+mod report;
+mod run;
+
+use std::time::Duration;
+
+use drover_api::{Client, Error};
+use drover_plan::{Goal, Plan, Wanted};
+pub use report::{Event, EventKind, GuestReport, Outcome, Report};
+pub use tokio_util::sync::CancellationToken;
+
+/// Several of Proxmox's own waits for a lock, which last 10 s each.
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(90);
+
+/// Plans for one cluster, and applies plans to it.
+#[derive(Clone, Debug)]
+pub struct Engine {
+    client: Client,
+    patience: Duration,
+}
+
+impl Engine {
+    /// An engine for the cluster behind `client`.
+    pub fn new(client: Client) -> Self {
+        Self { client, patience: DEFAULT_PATIENCE }
+    }
+
+    /// Sets how long a step is tried again while a lock or an outage stands in its way. Time in which a task can be
+    /// seen at work on the guest does not count.
+    #[must_use]
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// The client that it uses.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Works out what would change. It only reads.
+    pub async fn plan(&self, wanted: &Wanted, goal: &Goal) -> Result<Plan, Error> {
+        observe::plan(&self.client, wanted, goal).await
+    }
+
+    /// Carries out a plan, unless it has errors. Once `stop` is cancelled it returns at once, and leaves Proxmox's
+    /// running tasks to end by themselves; the next run goes on from there.
+    pub async fn apply(&self, plan: &Plan, stop: &CancellationToken, on_event: &(dyn Fn(Event) + Sync)) -> Report {
+        run::apply(self, plan, stop, on_event).await
+    }
+}

@@ -1,0 +1,72 @@
+//! One guest's report, kept true at every moment since the run may be stopped at any.
+
+use std::sync::{Mutex, PoisonError};
+
+use drover_plan::GuestPlan;
+
+use crate::{Event, EventKind, GuestReport, Outcome};
+
+pub(crate) struct Journal<'a> {
+    key: &'a str,
+    report: Mutex<GuestReport>,
+    /// The last step and the last wait that were told, so that trying again is not told again.
+    told: Mutex<[String; 2]>,
+    on_event: &'a (dyn Fn(Event) + Sync),
+}
+
+impl<'a> Journal<'a> {
+    pub(crate) fn new(plan: &'a GuestPlan, on_event: &'a (dyn Fn(Event) + Sync)) -> Self {
+        Self { key: &plan.key, report: Mutex::new(GuestReport::before(plan)), told: Mutex::default(), on_event }
+    }
+
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut GuestReport) -> T) -> T {
+        change(&mut self.report.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn into_report(self) -> GuestReport {
+        self.report.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tell(&self, kind: EventKind, text: String) {
+        (self.on_event)(Event { guest: self.key.to_owned(), kind, text });
+    }
+
+    fn tell_once(&self, kind: EventKind, text: String) {
+        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        let [step, wait] = &mut *told;
+        let last = if kind == EventKind::Step { step } else { wait };
+        if *last != text {
+            last.clone_from(&text);
+            drop(told);
+            self.tell(kind, text);
+        }
+    }
+
+    /// Notes the step that is under way. `None` is one that is no news unless it fails.
+    pub(crate) fn begin(&self, step: Option<String>) {
+        self.update(|report| report.step = Some(step.clone().unwrap_or_else(|| "updating its mark".to_owned())));
+        step.into_iter().for_each(|text| self.tell_once(EventKind::Step, text));
+    }
+
+    pub(crate) fn wait(&self, text: String) {
+        self.tell_once(EventKind::Waiting, text);
+    }
+
+    /// Notes that the step under way has succeeded.
+    pub(crate) fn finish(&self, warnings: Vec<String>) {
+        self.update(|report| {
+            report.step = None;
+            report.warnings.extend(warnings.iter().cloned());
+        });
+        warnings.into_iter().for_each(|text| self.tell(EventKind::Warning, text));
+    }
+
+    pub(crate) fn end(&self, outcome: Outcome) {
+        let why = self.update(|report| {
+            report.outcome = outcome;
+            report.reason.clone().or_else(|| report.error.as_ref().map(|error| error.message().to_owned()))
+        });
+        let word = format!("{outcome:?}").to_lowercase();
+        self.tell(EventKind::Ended(outcome), why.map_or(word.clone(), |why| format!("{word}: {why}")));
+    }
+}

@@ -1,0 +1,67 @@
+//! Keeps one run's steps off each other's locks.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use drover_plan::internal::{Place, Step};
+use drover_schema::GuestKind;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// Something that bears only so many steps at once. They are always entered in this order, so no two steps deadlock.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Lane {
+    /// Cloning a container locks its source.
+    ContainerSource(u32),
+    /// Volumes are made and freed under a lock that is waited for only 10 s.
+    Storage { node: String, id: String },
+    /// A node has three API workers, and each task that they start is a process.
+    Node(String),
+}
+
+impl Lane {
+    fn width(&self) -> usize {
+        match self {
+            Self::ContainerSource(_) => 1,
+            Self::Storage { .. } => 4,
+            Self::Node(_) => 8,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Lanes(Mutex<HashMap<Lane, Arc<Semaphore>>>);
+
+impl Lanes {
+    /// Waits until there is room for the step. It has that room until the result is dropped.
+    pub(crate) async fn enter(&self, place: &Place, step: &Step) -> Vec<OwnedSemaphorePermit> {
+        let mut permits = Vec::new();
+        for lane in lanes(place, step) {
+            permits.extend(self.semaphore(lane).acquire_owned().await);
+        }
+        permits
+    }
+
+    fn semaphore(&self, lane: Lane) -> Arc<Semaphore> {
+        let width = lane.width();
+        let mut lanes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        lanes.entry(lane).or_insert_with(|| Arc::new(Semaphore::new(width))).clone()
+    }
+}
+
+fn lanes(place: &Place, step: &Step) -> BTreeSet<Lane> {
+    let (node, storages) = match step {
+        // A shutdown is a long wait, and costs the node nothing.
+        Step::Shutdown { .. } => return BTreeSet::new(),
+        Step::Clone { source, storages, .. } => (&source.node, storages.as_slice()),
+        Step::Create { storages, .. } | Step::Configure { storages, .. } | Step::Destroy { storages } => {
+            (&place.node, storages.as_slice())
+        }
+        _ => (&place.node, [].as_slice()),
+    };
+    let source = match step {
+        Step::Clone { source, .. } if source.kind == GuestKind::Lxc => Some(Lane::ContainerSource(source.vmid)),
+        _ => None,
+    };
+    let storages = storages.iter().map(|id| Lane::Storage { node: node.clone(), id: id.clone() });
+    storages.chain(source).chain([Lane::Node(node.clone())]).collect()
+}

@@ -1,0 +1,69 @@
+//! Finds out what is on a VMID now, and whether Proxmox is at work on it.
+
+use drover_api::{Client, Error, ErrorKind, Upid};
+use drover_plan::internal::{Place, Sight};
+use futures_util::future::join_all;
+
+use crate::observe::config;
+
+/// A guest that is gone from each place where the list had it, this often in a row, is not to be found.
+const MOST_MOVES: usize = 4;
+
+/// Looks at the guest with `place`'s VMID, wherever it is.
+pub(crate) async fn look(client: &Client, place: &Place) -> Result<Sight, Error> {
+    match locate(client, place).await? {
+        Sight::Hidden => {
+            // A guest joins its pool last, so one of this login's own is hidden from it until it is made.
+            let makers = makers(client).await?;
+            join_all(makers.iter().map(|upid| client.wait(upid))).await;
+            locate(client, place).await
+        }
+        sight => Ok(sight),
+    }
+}
+
+async fn locate(client: &Client, place: &Place) -> Result<Sight, Error> {
+    let mut place = place.clone();
+    let mut moves = 0;
+    loop {
+        let error = match config(client, &place).await {
+            Ok(config) => return Ok(Sight::Guest(place, config)),
+            Err(error) if matches!(error.kind(), ErrorKind::Missing | ErrorKind::Forbidden) => error,
+            Err(error) => return Err(error),
+        };
+        if !client.is_vmid_taken(place.vmid).await? {
+            return Ok(Sight::Nothing);
+        }
+        let guests = client.resources().await?.guests;
+        let Some(row) = guests.into_iter().find(|row| row.vmid == place.vmid) else {
+            return Ok(if client.is_vmid_taken(place.vmid).await? { Sight::Hidden } else { Sight::Nothing });
+        };
+        place = Place { node: row.node, kind: row.kind, vmid: row.vmid };
+        moves += 1;
+        if moves > MOST_MOVES {
+            return Err(error);
+        }
+    }
+}
+
+/// The running creates and clones that this login can see. A node that does not answer is passed over.
+async fn makers(client: &Client) -> Result<Vec<Upid>, Error> {
+    let nodes = client.resources().await?.nodes;
+    let lists =
+        join_all(nodes.iter().filter(|it| it.status != "offline").map(|it| client.running_tasks(&it.node))).await;
+    let upids = lists.into_iter().flatten().flatten().map(|task| task.upid);
+    Ok(upids.filter(|upid| is_clone(upid) || matches!(upid.task_type(), "qmcreate" | "vzcreate")).collect())
+}
+
+/// Whether a task can be seen that may hold the guest's lock. A clone's task names its source, so any clone may.
+pub(crate) async fn is_worked_on(client: &Client, place: &Place) -> bool {
+    let vmid = place.vmid.to_string();
+    let tasks = client.running_tasks(&place.node).await.unwrap_or_default();
+    // A console is a task too, and stays open for as long as its user likes.
+    let holds_locks = |upid: &Upid| !upid.task_type().ends_with("proxy");
+    tasks.iter().any(|task| is_clone(&task.upid) || task.upid.subject() == vmid && holds_locks(&task.upid))
+}
+
+fn is_clone(upid: &Upid) -> bool {
+    matches!(upid.task_type(), "qmclone" | "vzclone")
+}

@@ -1,0 +1,123 @@
+//! Runs a plan: all guests side by side, each behind its gates.
+
+use drover_plan::{Action, GuestPlan, Plan};
+use futures_util::future::{join_all, try_join_all};
+use tokio::sync::{OnceCell, SetOnce};
+
+use crate::guest::{Failure, work};
+use crate::journal::Journal;
+use crate::lanes::Lanes;
+use crate::needs::{self, Needs};
+use crate::{CancellationToken, Engine, Event, Outcome, Report};
+
+/// `Err` holds the key of the guest that is not done, and for whose sake others are not begun.
+type Verdict<'a> = Result<(), &'a str>;
+
+struct Run<'a> {
+    engine: &'a Engine,
+    plan: &'a Plan,
+    lanes: Lanes,
+    needs: Needs,
+    guests: Vec<SetOnce<Verdict<'a>>>,
+    gates: Vec<OnceCell<Verdict<'a>>>,
+}
+
+pub(crate) async fn apply(
+    engine: &Engine,
+    plan: &Plan,
+    stop: &CancellationToken,
+    on_event: &(dyn Fn(Event) + Sync),
+) -> Report {
+    let journals: Vec<Journal> = plan.guests.iter().map(|guest| Journal::new(guest, on_event)).collect();
+    let (interrupted, left_over) = match plan.has_errors() {
+        true => (false, Outcome::Skipped),
+        false => {
+            (stop.run_until_cancelled(Run::new(engine, plan).all(&journals)).await.is_none(), Outcome::Interrupted)
+        }
+    };
+    for journal in journals.iter().filter(|journal| journal.update(|report| report.outcome == Outcome::Interrupted)) {
+        journal.update(|report| report.reason = (!interrupted).then(|| "the plan has errors".to_owned()));
+        journal.end(left_over);
+    }
+    Report { guests: journals.into_iter().map(Journal::into_report).collect(), interrupted }
+}
+
+impl<'a> Run<'a> {
+    fn new(engine: &'a Engine, plan: &'a Plan) -> Self {
+        let guests = plan.guests.iter().map(|_| SetOnce::new()).collect();
+        let gates = plan.gates.iter().map(|_| OnceCell::new()).collect();
+        Self { engine, plan, lanes: Lanes::default(), needs: Needs::of(plan), guests, gates }
+    }
+
+    async fn all(self, journals: &[Journal<'_>]) {
+        let mut gates_of = vec![Vec::new(); self.guests.len()];
+        for (index, gate) in self.plan.gates.iter().enumerate() {
+            gate.waiters.iter().for_each(|&waiter| gates_of.get_mut(waiter).into_iter().for_each(|it| it.push(index)));
+        }
+        let guests = self.plan.guests.iter().zip(journals).zip(&gates_of).zip(&self.guests);
+        join_all(guests.map(|(((guest, journal), gates), verdict)| async {
+            verdict.set(self.one(guest, journal, gates).await).ok();
+        }))
+        .await;
+    }
+
+    async fn gate(&self, index: usize) -> Verdict<'a> {
+        let (Some(gate), Some(verdict)) = (self.plan.gates.get(index), self.gates.get(index)) else { return Ok(()) };
+        let members = || gate.members.iter().filter_map(|&member| self.guests.get(member));
+        *verdict
+            .get_or_init(|| async { try_join_all(members().map(|it| async { *it.wait().await })).await.map(drop) })
+            .await
+    }
+
+    async fn one(&self, guest: &'a GuestPlan, journal: &Journal<'_>, gates: &[usize]) -> Verdict<'a> {
+        if guest.action == Action::Blocked {
+            journal.end(Outcome::Blocked);
+            return Err(&guest.key);
+        }
+        if guest.job.is_some() && !self.is_free_to_begin(gates) {
+            journal.wait(match guest.action {
+                Action::Destroy => "waiting for the guests that come after it".to_owned(),
+                _ => format!("waiting for {}", guest.after.join(", ")),
+            });
+        }
+        let verdict = try_join_all(gates.iter().map(|&gate| self.gate(gate))).await.map(drop);
+        if guest.job.is_none() {
+            return verdict;
+        }
+        if let Err(key) = verdict {
+            journal.update(|report| report.reason = Some(format!("it waits for `{key}`, which is not done")));
+            journal.end(Outcome::Skipped);
+            return verdict;
+        }
+        let outcome = match (self.carry_out(guest, journal).await, guest.action) {
+            (Ok(()), Action::Destroy) => Outcome::Destroyed,
+            (Ok(()), Action::Update) => Outcome::Updated,
+            (Ok(()), _) => Outcome::Created,
+            (Err(failure), _) => {
+                journal.update(|report| match failure {
+                    Failure::Proxmox(error) => report.error = Some(error),
+                    Failure::Own(reason) => report.reason = Some(reason),
+                });
+                Outcome::Failed
+            }
+        };
+        journal.end(outcome);
+        if outcome.is_success() { Ok(()) } else { Err(&guest.key) }
+    }
+
+    /// Whether the guests behind these gates have nothing to do, so that the wait is not worth telling.
+    fn is_free_to_begin(&self, gates: &[usize]) -> bool {
+        let mut members = gates.iter().filter_map(|&gate| self.plan.gates.get(gate)).flat_map(|gate| &gate.members);
+        members.all(|&member| self.plan.guests.get(member).is_none_or(|guest| guest.job.is_none()))
+    }
+
+    async fn carry_out(&self, guest: &GuestPlan, journal: &Journal<'_>) -> Result<(), Failure> {
+        let Some(job) = &guest.job else { return Ok(()) };
+        for need in job.needs.iter().filter(|need| !self.needs.is_met(need)) {
+            journal.begin(Some(needs::words(need)));
+            self.needs.meet(self.engine, need).await?;
+            journal.finish(Vec::new());
+        }
+        work(self.engine, &self.lanes, journal, job).await
+    }
+}
