@@ -16,6 +16,7 @@
 //! ```
 
 mod guest;
+pub mod inventory;
 mod journal;
 mod lanes;
 mod look;

@@ -2,8 +2,8 @@
 
 use std::io::{self, IsTerminal};
 
+use drover_engine::CancellationToken;
 use serde::Serialize;
-use tokio_util::sync::CancellationToken;
 
 use crate::arguments::{Common, Consent};
 use crate::console::Console;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use drover_api::{Client, ConfigRow, Error};
-use drover_plan::{Config, Difference, Mark, Selector, is_secret_option, nearest};
+use drover_plan::internal::Config;
+use drover_plan::{Difference, Mark, Selector, is_secret_option, nearest};
 use futures_util::future::join_all;
 use serde::Serialize;
 

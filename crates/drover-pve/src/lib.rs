@@ -1,1 +1,0 @@
-//! Provisions and manages QEMU VMs and LXC containers on Proxmox VE.
