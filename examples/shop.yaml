@@ -31,6 +31,7 @@ guests:
   db:
     type: lxc
     ostemplate: local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst
+    features: nesting=1 # systemd needs it
     memory: 1G
     rootfs: local-lvm:8
     mp0: {storage: local-lvm, size: 50G, mp: /var/lib/postgresql}

@@ -38,10 +38,13 @@ fn summary(plan: &Plan) -> String {
         (count(plan, Action::Blocked), "blocked"),
         (having(|guest| guest.action == Action::Unchanged && guest.vmid.is_some()), "unchanged"),
         (having(|guest| guest.action == Action::Unchanged && guest.vmid.is_none()), "absent"),
-        (having(|guest| !guest.pending.is_empty()), "awaiting a restart"),
     ]);
+    let pending = match having(|guest| !guest.pending.is_empty()) {
+        0 => String::new(),
+        guests => format!("; a restart is pending for {guests}"),
+    };
     let opening = if plan.has_work() || plan.is_blocked() { "Plan for" } else { "Nothing to do for" };
-    format!("{opening} {}: {}", plan.fleet, if counts.is_empty() { "no guests" } else { &counts })
+    format!("{opening} {}: {}{pending}", plan.fleet, if counts.is_empty() { "no guests" } else { &counts })
 }
 
 fn heading(style: Style, sign: char, name: &str, text: &str) -> String {

@@ -20,27 +20,28 @@ const OUTCOMES: [(Outcome, &str); 8] = [
 pub(crate) fn report(report: &Report, is_simulated: bool) -> String {
     let row = |guest: &GuestReport| {
         let outcome = OUTCOMES.iter().find(|(outcome, _)| *outcome == guest.outcome).map(|(_, word)| word);
-        [guest.key.clone(), cell(outcome), cell(guest.kind), cell(guest.vmid), cell(guest.node.as_ref()), state(guest)]
+        [guest.key.clone(), cell(outcome), cell(guest.kind), cell(guest.vmid), cell(guest.node.as_ref()), note(guest)]
     };
     let touched = report.guests.iter().filter(|guest| guest.outcome != Outcome::Unchanged);
-    let table = table(["GUEST", "RESULT", "TYPE", "VMID", "NODE", "NOW"], touched.map(row));
+    let table = table(["GUEST", "RESULT", "TYPE", "VMID", "NODE", "NOTE"], touched.map(row));
 
     let count = |outcome| report.guests.iter().filter(|guest| guest.outcome == outcome).count();
     let counts = tally(OUTCOMES.map(|(outcome, word)| (count(outcome), word)));
     let (opening, advice) = match report.is_success() {
         true => ("Done", ""),
-        false if report.interrupted => ("Interrupted", " Run the same command again to finish."),
+        false if report.interrupted => ("Stopped", " Run the same command again to finish."),
         false => ("Not done", " Once the cause is gone, run the same command again to finish."),
     };
     format!("\n{table}\n{}{advice}", painted(BOLD, &format!("{opening}: {counts}{}.", simulated_suffix(is_simulated))))
 }
 
-fn state(guest: &GuestReport) -> String {
-    let mut parts = vec![match guest.exists {
-        Some(true) => "exists".to_owned(),
-        Some(false) => "does not exist".to_owned(),
-        None => "may exist".to_owned(),
-    }];
+fn note(guest: &GuestReport) -> String {
+    let existence = match guest.exists {
+        Some(true) => "exists",
+        Some(false) => "does not exist",
+        None => "may exist",
+    };
+    let mut parts = Vec::from_iter((!guest.outcome.is_success()).then(|| existence.to_owned()));
     match guest.outcome {
         Outcome::Interrupted => parts.extend(guest.step.as_ref().map(|step| format!("Proxmox may still be {step}"))),
         Outcome::Skipped | Outcome::Blocked => parts.extend(guest.reason.clone()),
@@ -50,15 +51,15 @@ fn state(guest: &GuestReport) -> String {
         let options: Vec<&str> = guest.pending.iter().map(|difference| difference.option.as_str()).collect();
         parts.push(format!("needs a restart for {}", options.join(", ")));
     }
-    parts.join("; ")
+    cell(Some(parts.join("; ")))
 }
 
 /// The warnings and failures of a run, in full.
 pub(crate) fn problems_of_run(plan: &Plan, report: &Report) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (plan, guest) in plan.guests.iter().zip(&report.guests) {
-        let warning = |text| Diagnostic::warning("task", format!("`{}`: {text}", guest.key)).guest(&guest.key).into();
-        problems.extend(guest.warnings.iter().map(warning));
+        let warning = |text| Diagnostic::warning("task", format!("`{}`: {text}", guest.key)).guest(&guest.key);
+        problems.extend(Diagnostic::merged(guest.warnings.iter().map(warning)).into_iter().map(Problem::from));
         problems.extend((guest.outcome == Outcome::Failed).then(|| failure(plan, guest)));
     }
     problems

@@ -51,7 +51,14 @@ async fn a_signal_leaves_the_task_running_and_says_so() {
 #[tokio::test]
 async fn a_refusal_is_shown_whole() {
     let lab = Lab::new("").await;
-    assert_snapshot!(lab.run("api POST /nodes/pve1/qemu vmid=100 cores=many --yes").await.exits(1), @"");
+    assert_snapshot!(lab.run("api POST /nodes/pve1/qemu vmid=100 cores=many --yes").await.exits(1), @r#"
+    --- stdout
+    --- stderr
+    error: Parameter verification failed.
+     |
+     = note: cores: type check ('integer') failed - got 'many'
+     = note: POST /nodes/pve1/qemu was answered with status 400
+    "#);
 }
 
 #[tokio::test]

@@ -12,7 +12,18 @@ async fn validate_needs_no_cluster() {
     user.write_fleet(SHOP);
     assert_eq!(user.run("validate").await.exits(0).stdout, "The fleet shop is valid, with 4 guests.\n");
     user.write_fleet(TYPO);
-    assert_snapshot!(user.run("validate").await.exits(2), @"");
+    assert_snapshot!(user.run("validate").await.exits(2), @r#"
+    --- stdout
+    --- stderr
+    error: unknown option `memroy`
+     --> fleet.yaml:5:5
+      |
+    5 |     memroy: 2G
+      |     ^^^^^^ a VM has no such option
+      |
+      = note: this concerns `web-1`, `web-2`
+      = help: did you mean `memory`?
+    "#);
 }
 
 #[tokio::test]
@@ -45,7 +56,27 @@ guests:
     clone: debian-13
 ";
     let lab = Lab::new(fleet).await;
-    assert_snapshot!(lab.run("apply --yes").await.exits(2), @"");
+    assert_snapshot!(lab.run("apply --yes").await.exits(2), @r#"
+    --- stdout
+    --- stderr
+    error: bridge `vmbr9` was not found on pve1
+     --> fleet.yaml:5:20
+      |
+    5 |     net0: {bridge: vmbr9}
+      |                    ^^^^^ none that this login may use has this name
+      |
+      = note: this concerns `first`
+      = help: there is vmbr0, vmbr1
+
+    error: there is no profile `nothing`
+     --> fleet.yaml:7:14
+      |
+    7 |     extends: nothing
+      |              ^^^^^^^ not in `profiles`
+      |
+      = note: this concerns `second`
+      = help: define it under `profiles`; several are written `[first, second]`
+    "#);
     assert_eq!(lab.writes(), []);
 }
 

@@ -23,7 +23,15 @@ async fn an_unknown_certificate_is_refused_before_any_request_and_the_advice_wor
     let mut lab = Lab::new(ONE_VM).await;
     lab.user.unset("DROVER_FINGERPRINT");
     let refused = lab.run("apply --yes").await.refuses(2, lab.server.fingerprint());
-    assert_snapshot!(refused.stderr.replace(lab.server.fingerprint(), "[SHA-256]").replace(lab.server.url(), "[URL]"), @"");
+    assert_snapshot!(refused.stderr.replace(lab.server.fingerprint(), "[SHA-256]").replace(lab.server.url(), "[URL]"), @r#"
+    error: the certificate of [URL] is not trusted: no trusted authority issued it
+     |
+     = note: no credential was sent
+     = note: its SHA-256 fingerprint is [SHA-256]
+     = help: compare it with the one under the node's System > Certificates, and if they match:
+             export DROVER_FINGERPRINT=[SHA-256]
+             or set DROVER_CA to a copy of the cluster's /etc/pve/pve-root-ca.pem
+    "#);
     assert_eq!(lab.cluster.requests(), []);
 
     let advice = refused.stderr.lines().find_map(|line| line.trim().strip_prefix("export ")?.split_once('=')).unwrap();
@@ -102,7 +110,14 @@ async fn a_variable_that_cannot_be_used_is_named_and_not_repeated() {
 
 #[tokio::test]
 async fn what_is_missing_is_named() {
-    assert_snapshot!(User::new().run("list").await.exits(2), @"");
+    assert_snapshot!(User::new().run("list").await.exits(2), @r#"
+    --- stdout
+    --- stderr
+    error: no cluster is given
+     |
+     = help: set DROVER_URL, as in https://pve.example.org:8006, and DROVER_TOKEN
+             or add --sim to try this on a simulated cluster
+    "#);
     let mut lab = Lab::new(ONE_VM).await;
     lab.user.unset("DROVER_TOKEN");
     lab.run("list").await.refuses(2, "no login is given");

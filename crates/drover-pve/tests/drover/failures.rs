@@ -24,7 +24,34 @@ guests:
     let lab = Lab::new(&fleet).await;
     let reasons = [("net0", "invalid format - no room for eth0"), ("swap", "not on this node")];
     lab.cluster.refuse_next("POST", "/lxc", 400, "Parameter verification failed.", &reasons);
-    assert_snapshot!(lab.run("apply --yes").await.exits(1), @"");
+    assert_snapshot!(lab.run("apply --yes").await.exits(1), @r#"
+    --- stdout
+    + db: create container 200 on pve1, local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst
+        hostname      db
+        net0          name=eth0,bridge=vmbr0
+        rootfs        local-lvm:8
+        unprivileged  1
+        state         running
+
+    Plan for lab: 1 to create.
+
+    GUEST  RESULT  TYPE  VMID  NODE  NOTE
+    db     failed  lxc   200   pve1  does not exist
+
+    Not done: 1 failed. Once the cause is gone, run the same command again to finish.
+    --- stderr
+    db  creating container 200 on pve1
+    db  failed: Parameter verification failed.
+    error: `db` failed while creating container 200 on pve1
+     --> fleet.yaml:8:11
+      |
+    8 |     net0: name=eth0,bridge=vmbr0
+      |           ^^^^^^^^^^^^^^^^^^^^^^ net0: invalid format - no room for eth0
+      |
+      = note: Parameter verification failed.
+      = note: swap: not on this node
+      = note: POST /nodes/pve1/lxc was answered with status 400
+    "#);
     assert!(lab.names().await.is_empty());
 }
 
@@ -33,7 +60,14 @@ async fn c15_a_warning_is_success_and_is_shown() {
     let lab = Lab::new(&ONE_VM.replace("vmid:", "bios: ovmf, vmid:")).await;
     let applied = lab.run("apply --yes").await.exits(0);
     assert!(applied.stderr.contains("no efidisk configured"), "{applied}");
-    assert_snapshot!(applied.stderr, @"");
+    assert_snapshot!(applied.stderr, @r#"
+    app  cloning 9000 to VM 200 on pve1
+    app  configuring
+    app  starting
+    app  warning: no efidisk configured! Using temporary efivars disk.
+    app  created
+    warning: `app`: no efidisk configured! Using temporary efivars disk.
+    "#);
     assert_eq!(lab.writes().iter().filter(|write| write.path.ends_with("/status/start")).count(), 1);
     assert_eq!(columns(&lab.guests().await.into(), &["name", "status"]), ["app running"]);
 }
@@ -44,7 +78,15 @@ async fn a_failed_task_stops_its_dependants_and_the_next_run_finishes() {
     lab.cluster.fail_next_task("vzstart", "startup for container failed");
     let failed = lab.run("apply --yes").await.exits(1);
     assert!(failed.stderr.contains("error: `db` failed") && failed.stderr.contains("startup for container failed"));
-    assert_snapshot!(failed.stdout[failed.stdout.find("GUEST").unwrap()..], @"");
+    assert_snapshot!(failed.stdout[failed.stdout.find("GUEST").unwrap()..], @r#"
+    GUEST  RESULT   TYPE  VMID   NODE  NOTE
+    web-1  skipped  qemu  29207  pve1  does not exist; it waits for `db`, which is not done
+    web-2  skipped  qemu  52449  pve2  does not exist; it waits for `db`, which is not done
+    web-3  skipped  qemu  23141  pve3  does not exist; it waits for `db`, which is not done
+    db     failed   lxc   23431  pve1  exists
+
+    Not done: 1 failed, 3 skipped. Once the cause is gone, run the same command again to finish.
+    "#);
 
     lab.run("apply --yes").await.exits(0);
     assert_eq!(columns(&lab.guests().await.into(), &["status"]), ["running"; 4]);
@@ -58,7 +100,17 @@ async fn a_guest_on_an_offline_node_blocks_only_itself() {
     lab.run("apply").await.exits(1);
 
     lab.user.write_fleet(&fleet.replace("vmid:", "onboot: true, vmid:"));
-    assert_snapshot!(lab.run("plan --exit-code").await.exits(1), @"");
+    assert_snapshot!(lab.run("plan --exit-code").await.exits(1), @r#"
+    --- stdout
+    ~ app: update VM 200 on pve1
+        live  onboot  0 -> 1
+
+    ! far: cannot plan VM 300 on pve3
+        VM 300 on pve3 may be this guest, and pve3 cannot be reached
+
+    Plan for lab: 1 to update, 1 blocked.
+    --- stderr
+    "#);
     lab.run("apply --yes").await.exits(1);
     assert_eq!(lab.config("app").await["onboot"], 1);
 }
@@ -74,7 +126,13 @@ async fn a_signal_stops_the_run_says_what_exists_and_the_next_run_finishes() {
         apply.signal(signal);
         let stopped = apply.end().await.exits(1);
         insta::allow_duplicates! {
-            assert_snapshot!(stopped.stdout[stopped.stdout.find("GUEST").unwrap()..], @"");
+            assert_snapshot!(stopped.stdout[stopped.stdout.find("GUEST").unwrap()..], @r#"
+            GUEST  RESULT       TYPE  VMID  NODE  NOTE
+            app    interrupted  qemu  200   pve1  exists; Proxmox may still be starting
+            later  interrupted  qemu  300   pve1  does not exist
+
+            Stopped: 2 interrupted. Run the same command again to finish.
+            "#);
         }
 
         start.release();

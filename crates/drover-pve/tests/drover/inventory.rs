@@ -10,7 +10,17 @@ async fn list_shows_every_guest_whoever_made_it() {
     let lab = Lab::applied(SHOP).await;
     lab.by_hand("POST", "/pools", &[("poolid", "team")]).await;
     lab.by_hand("POST", "/nodes/pve2/qemu", &[("vmid", "100"), ("name", "manual"), ("pool", "team")]).await;
-    assert_snapshot!(lab.run("list").await.exits(0), @"");
+    assert_snapshot!(lab.run("list").await.exits(0), @r#"
+    --- stdout
+    VMID   NAME       TYPE  NODE  STATUS    MEMORY  POOL  TAGS
+    100    manual     qemu  pve2  stopped   512M    team  -
+    9000   debian-13  qemu  pve1  template  1G      -     -
+    23141  web-3      qemu  pve3  running   4G      -     drover-shop,web
+    23431  db         lxc   pve1  running   1G      -     db,drover-shop
+    29207  web-1      qemu  pve1  running   2G      -     drover-shop,web
+    52449  web-2      qemu  pve2  running   2G      -     drover-shop,web
+    --- stderr
+    "#);
     assert_eq!(lab.writes(), []);
 }
 
@@ -22,7 +32,25 @@ async fn show_gives_options_and_pending_changes() {
     let shown = lab.run("show 200").await.exits(0).stdout;
     let is_steady =
         |line: &&str| !["meta", "smbios1", "vmgenid", "net0"].iter().any(|key| line.trim().starts_with(key));
-    assert_snapshot!(shown.lines().filter(is_steady).collect::<Vec<_>>().join("\n"), @"");
+    assert_snapshot!(shown.lines().filter(is_steady).collect::<Vec<_>>().join("\n"), @r#"
+    renamed: VM 200 on pve1, running, `app` of fleet lab
+        agent        1
+        boot         order=scsi0
+        cores        1
+        ide2         shared:200/vm-200-cloudinit.qcow2,media=cdrom,size=4M
+        memory       1024
+        name         renamed
+        ostype       l26
+        scsi0        shared:9000/base-9000-disk-0.qcow2/200/vm-200-disk-0.qcow2,size=3G
+        scsihw       virtio-scsi-single
+        serial0      socket
+        tags         drover-lab
+        vga          serial0
+
+    Pending until its next restart:
+        cores        1 -> 4
+        serial0      socket -> (none)
+    "#);
 
     for selector in ["renamed", "app", "ren*", "tag:drover-lab"] {
         assert_eq!(lab.run(&format!("show {selector}")).await.exits(0).stdout, shown, "{selector}");
@@ -51,13 +79,38 @@ async fn a_copy_of_one_of_ours_is_shown_as_nobodys() {
 
 #[tokio::test]
 async fn nodes_shows_bridges_and_storages() {
-    assert_snapshot!(Lab::new("").await.run("nodes").await.exits(0), @"");
+    assert_snapshot!(Lab::new("").await.run("nodes").await.exits(0), @r#"
+    --- stdout
+    NODE  STATUS  CPUS  MEMORY  USED  GUESTS  BRIDGES
+    pve1  online  32    128G    2G    1       vmbr0,vmbr1
+    pve2  online  32    128G    2G    0       vmbr0,vmbr1
+    pve3  online  32    128G    2G    0       vmbr0,vmbr1
+
+    NODE  STORAGE    TYPE     SHARED  FREE   CONTENT
+    pve1  local      dir      no      99.6G  backup,import,iso,vztmpl
+    pve1  local-lvm  lvmthin  no      2T     images,rootdir
+    pve1  shared     nfs      yes     8T     backup,images,import,iso,rootdir,snippets,vztmpl
+    pve2  local      dir      no      99.6G  backup,import,iso,vztmpl
+    pve2  local-lvm  lvmthin  no      2T     images,rootdir
+    pve2  shared     nfs      yes     8T     backup,images,import,iso,rootdir,snippets,vztmpl
+    pve3  local      dir      no      99.6G  backup,import,iso,vztmpl
+    pve3  local-lvm  lvmthin  no      2T     images,rootdir
+    pve3  shared     nfs      yes     8T     backup,images,import,iso,rootdir,snippets,vztmpl
+    --- stderr
+    "#);
 }
 
 #[tokio::test]
 async fn images_lists_each_file_once_and_reads_a_shared_storage_once() {
     let lab = Lab::new("").await;
-    assert_snapshot!(lab.run("images").await.exits(0), @"");
+    assert_snapshot!(lab.run("images").await.exits(0), @r#"
+    --- stdout
+    TYPE           NAME                                                  VMID  SIZE  NODES
+    qemu-template  debian-13                                             9000  -     pve1
+    ostemplate     local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst  -     120M  pve1,pve2,pve3
+    disk           local:import/debian-13-genericcloud-amd64.qcow2       -     320M  pve1,pve2,pve3
+    --- stderr
+    "#);
     let reads = lab.cluster.requests().into_iter().filter(|read| read.path.ends_with("/storage/shared/content"));
     assert_eq!(reads.filter(|read| read.params["content"] == "iso").count(), 1);
 }

@@ -17,7 +17,45 @@ fn fields(object: &Value) -> String {
 async fn plan() {
     let lab = Lab::applied(ONE_VM).await;
     lab.user.write_fleet(&ONE_VM.replace("vmid:", "net0: {tag: 30}, vmid:"));
-    assert_snapshot!(lab.run("plan --json --exit-code").await.exits(3), @"");
+    assert_snapshot!(lab.run("plan --json --exit-code").await.exits(3), @r#"
+    --- stdout
+    {
+      "simulated": false,
+      "diagnostics": [],
+      "plan": {
+        "version": 1,
+        "fleet": "lab",
+        "guests": [
+          {
+            "key": "app",
+            "action": "update",
+            "type": "qemu",
+            "vmid": 200,
+            "node": "pve1",
+            "source": null,
+            "reason": null,
+            "changes": [
+              {
+                "option": "net0",
+                "property": "tag",
+                "old": null,
+                "new": "30",
+                "effect": "live"
+              }
+            ],
+            "pending": [],
+            "misplaced": [],
+            "outdated": false,
+            "after": []
+          }
+        ],
+        "prerequisites": [],
+        "strays": []
+      },
+      "report": null
+    }
+    --- stderr
+    "#);
 }
 
 #[tokio::test]
@@ -26,7 +64,26 @@ async fn apply_and_destroy() {
     let applied = lab.run("apply --json --yes").await.exits(0).json();
     assert_eq!(fields(&applied), "diagnostics plan report simulated");
     assert_eq!(applied["plan"]["guests"][0]["action"], "create");
-    assert_snapshot!(format!("{:#}", applied["report"]), @"");
+    assert_snapshot!(format!("{:#}", applied["report"]), @r#"
+    {
+      "guests": [
+        {
+          "error": null,
+          "exists": true,
+          "key": "app",
+          "node": "pve1",
+          "outcome": "created",
+          "pending": [],
+          "reason": null,
+          "step": null,
+          "type": "qemu",
+          "vmid": 200,
+          "warnings": []
+        }
+      ],
+      "interrupted": false
+    }
+    "#);
 
     for (arguments, outcome) in [("apply --json", "unchanged true"), ("destroy --json --yes", "destroyed false")] {
         let report = lab.run(arguments).await.exits(0).json()["report"].take();
@@ -40,7 +97,20 @@ async fn a_refusal_by_proxmox() {
     lab.cluster.refuse_next("POST", "/clone", 400, "Parameter verification failed.", &[("name", "not this one")]);
     let failed = lab.run("apply --json --yes").await.exits(1).json();
     assert_eq!(columns(&failed["diagnostics"], &["code", "guests"]), [r#"guest-failed ["app"]"#]);
-    assert_snapshot!(format!("{:#}", failed["report"]["guests"][0]["error"]), @"");
+    assert_snapshot!(format!("{:#}", failed["report"]["guests"][0]["error"]), @r#"
+    {
+      "fingerprint": null,
+      "kind": "parameter",
+      "log": [],
+      "message": "Parameter verification failed.",
+      "parameters": {
+        "name": "not this one"
+      },
+      "request": "POST /nodes/pve1/qemu/9000/clone",
+      "status": 400,
+      "task": null
+    }
+    "#);
 }
 
 #[tokio::test]
@@ -51,7 +121,33 @@ async fn diagnostics() {
     assert_eq!(user.run("validate --json").await.exits(0).json(), valid);
 
     user.write_fleet(&ONE_VM.replace("vmid:", "memroy: 2G, vmid:"));
-    assert_snapshot!(user.run("validate --json").await.exits(2).stdout, @"");
+    assert_snapshot!(user.run("validate --json").await.exits(2).stdout, @r#"
+    {
+      "simulated": false,
+      "diagnostics": [
+        {
+          "severity": "error",
+          "code": "unknown-option",
+          "summary": "unknown option `memroy`",
+          "guests": [
+            "app"
+          ],
+          "labels": [
+            {
+              "file": "fleet.yaml",
+              "line": 3,
+              "column": 27,
+              "text": "a VM has no such option"
+            }
+          ],
+          "notes": [],
+          "help": "did you mean `memory`?"
+        }
+      ],
+      "plan": null,
+      "report": null
+    }
+    "#);
 }
 
 #[tokio::test]
