@@ -192,15 +192,29 @@ impl Call {
 
     /// From here on a killed process does not run this task's request again.
     pub(crate) fn commit(&self) {
+        self.leave_for_recovery(None);
+    }
+
+    /// From here on all that a killed process leaves to do is to start the guest.
+    pub(crate) fn commit_but_start(&self, kind: GuestKind) {
+        let path = self.start_path(kind, self.vmid());
+        self.leave_for_recovery(Some(Request { method: "POST".to_owned(), path, params: Default::default() }));
+    }
+
+    fn start_path(&self, kind: GuestKind, vmid: Vmid) -> String {
+        format!("/nodes/{}/{kind}/{vmid}/status/start", self.node)
+    }
+
+    fn leave_for_recovery(&self, request: Option<Request>) {
         let Some(worker) = &self.worker else { return };
         if let Some(task) = lock(&self.backend.tasks).get_mut(worker.pid) {
-            task.request = None;
+            task.request = request;
         }
     }
 
     /// Starts a guest in a task of its own, which this one does not wait for.
     pub(crate) async fn request_start(&self, user: &str, kind: GuestKind, vmid: Vmid) -> Outcome {
-        let path = format!("/nodes/{}/{kind}/{vmid}/status/start", self.node);
+        let path = self.start_path(kind, vmid);
         let request = Inbound { user: user.to_owned(), method: "POST", path: &path, sent: Default::default() };
         route::dispatch_internally(&self.backend, request, self.aftermath.clone()).await.map(drop)
     }

@@ -2,6 +2,18 @@
 //!
 //! It follows Proxmox's own source and shares no behaviour with any client, refusals and traps included.
 //!
+//! ```
+//! use drover_sim::{Settings, Simulator};
+//!
+//! # tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+//! let simulator = Simulator::new(Settings::default());
+//! simulator.call("POST", "/nodes/pve1/qemu/9000/clone", &[("newid", "100"), ("name", "web")]).await.unwrap();
+//!
+//! let config = simulator.call("GET", "/nodes/pve1/qemu/100/config", &[]).await.unwrap();
+//! assert_eq!(config["name"], "web");
+//! # });
+//! ```
+//!
 //! A request passes from `http` (framing and login) through `route` (privileges, forwarding, parameters) to a handler
 //! in `api`. Handlers and their workers act through a `Call`, which waits, takes locks and reaches the `cluster`.
 

@@ -95,12 +95,12 @@ impl Simulator {
     }
 
     /// Answers one HTTP request with no socket. The answer's reason phrase is its [`hyper::ext::ReasonPhrase`].
-    pub async fn handle(&self, request: hyper::Request<Vec<u8>>) -> hyper::Response<Vec<u8>> {
+    pub(crate) async fn handle(&self, request: hyper::Request<Vec<u8>>) -> hyper::Response<Vec<u8>> {
         http::handle(&self.backend, request).await
     }
 
     /// An administrator's API token, as `user@realm!name=secret`.
-    pub fn token(&self) -> String {
+    pub(crate) fn token(&self) -> String {
         format!(
             "{ADMIN_TOKEN}={}",
             lock(&self.backend.state).cluster.access.token_secret(ADMIN_TOKEN).unwrap_or_default()
@@ -108,7 +108,7 @@ impl Simulator {
     }
 
     /// The password of `root@pam`.
-    pub fn password(&self) -> String {
+    pub(crate) fn password(&self) -> String {
         lock(&self.backend.state).cluster.access.password(ROOT).unwrap_or_default().to_owned()
     }
 

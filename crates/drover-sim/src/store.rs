@@ -1,7 +1,7 @@
 //! A cluster kept in a file between runs.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,8 @@ use crate::tasks::Task;
 
 /// Raise this when an older release could no longer read the file or would lose part of it, and keep reading the old.
 const FORMAT: u64 = 1;
+/// Room for some 200,000 guests.
+const LARGEST_FILE: u64 = 256 << 20;
 
 #[derive(Deserialize)]
 struct Header {
@@ -47,7 +49,7 @@ impl Store {
     }
 
     pub(crate) fn load(&self) -> Result<Option<(Cluster, Vec<Task>)>, Error> {
-        let bytes = match fs::read(&self.path) {
+        let bytes = match read_within_limit(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read.map_err(file_error("read", &self.path))?,
         };
@@ -78,6 +80,17 @@ impl Store {
     pub(crate) fn sync(&self) -> Result<(), Error> {
         File::open(&self.path).and_then(|file| file.sync_all()).map_err(file_error("write", &self.path))
     }
+}
+
+fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is larger than {} MiB", LARGEST_FILE >> 20),
+        ));
+    }
+    Ok(bytes)
 }
 
 fn file_error(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {

@@ -8,6 +8,7 @@ use crate::api::{lxc, qemu};
 use crate::backend::lock;
 use crate::call::Call;
 use crate::cluster::{Config, ROOT, noun};
+use crate::options;
 use crate::params::Param;
 use crate::refusal::{Outcome, fail};
 use crate::route::Route;
@@ -126,7 +127,9 @@ async fn shut_down(call: Call, kind: GuestKind) -> Outcome<Value> {
 /// Waits for the guest to halt by itself. A VM with neither ACPI nor an agent never hears the request.
 async fn ask_to_halt(call: &Call, kind: GuestKind, forces: bool) -> Outcome {
     let config = unlocked_config(call, kind)?;
-    let timeout = call.params.number("timeout").unwrap_or(DEFAULT_TIMEOUT);
+    let startup = options::properties(kind, "startup", config.get("startup").filter(|_| kind == GuestKind::Qemu));
+    let configured = startup.get("down").and_then(|seconds| seconds.parse().ok()).filter(|seconds| *seconds > 0.0);
+    let timeout = call.params.number("timeout").or(configured).unwrap_or(DEFAULT_TIMEOUT);
     let halts = timeout >= SHUTDOWN_TIME && (config.get("acpi") != Some("0") || config.has_agent());
     call.work(if halts { SHUTDOWN_TIME } else { timeout }).await?;
     match kind {
@@ -148,8 +151,13 @@ async fn reboot(call: Call, kind: GuestKind) -> Outcome<Value> {
             return Ok(());
         }
         ask_to_halt(&call, kind, kind == GuestKind::Lxc).await?;
-        switch(&call, false);
+        {
+            let mut scope = call.scope();
+            scope.set_running(vmid, false);
+            call.commit_but_start(kind);
+        }
         if kind == GuestKind::Qemu {
+            call.commit();
             return call.request_start(ROOT, kind, vmid).await;
         }
         let config = call.scope().config(kind, vmid)?;

@@ -55,7 +55,11 @@ fn check_hardware(scope: &Scope<'_>, config: &Config) -> Outcome {
         if !config.flag("numa") {
             fail!("NUMA needs to be enabled for memory hotplug");
         }
-        pending::require_pluggable_memory(options::memory(config.get("memory")))?;
+        let memory = options::memory(config.get("memory"));
+        if memory < pending::STATIC_MEMORY {
+            fail!("minimum memory must be {}MB", pending::STATIC_MEMORY);
+        }
+        pending::require_pluggable_memory(memory)?;
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ const CARD_IDENTITY: [&str; 4] = ["model", "macaddr", "queues", "mtu"];
 const FIXED_WHILE_ATTACHED: [&str; 9] =
     ["aio", "cache", "discard", "iothread", "product", "queues", "ro", "ssd", "vendor"];
 /// In MiB: what a VM with memory hot-plug boots with, and the smallest module that can be added to it.
-const STATIC_MEMORY: u64 = 1024;
+pub(super) const STATIC_MEMORY: u64 = 1024;
 const MEMORY_MODULE: u64 = 512;
 
 pub(super) async fn apply(call: &Call, config: &mut Config) -> Failures {
