@@ -3,18 +3,22 @@
 use std::io::{self, ErrorKind, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use indicatif::MultiProgress;
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
+use indicatif::{ProgressBar, ProgressStyle};
 
 /// Text passed to it is written as it is, so whatever came from outside must have been escaped by a view.
 #[derive(Clone)]
 pub(crate) struct Console {
-    live_lines: MultiProgress,
+    /// All of them are one message, so that no frame is drawn half updated.
+    live_lines: ProgressBar,
     write_error: Arc<Mutex<Option<io::Error>>>,
 }
 
 impl Console {
     pub(crate) fn new() -> Self {
-        Self { live_lines: MultiProgress::new(), write_error: Arc::default() }
+        let style = ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        Self { live_lines: ProgressBar::no_length().with_style(style), write_error: Arc::default() }
     }
 
     /// Writes lines to stdout. A failure waits for the command's end, so that it cannot cut an `apply` short.
@@ -37,9 +41,18 @@ impl Console {
         _ = self.live_lines.suspend(|| write_all(anstream::stderr().lock(), text));
     }
 
-    /// Lines that are redrawn in place, if stderr is a terminal that can do so.
-    pub(crate) fn live_lines(&self) -> Option<&MultiProgress> {
-        Some(&self.live_lines).filter(|lines| !lines.is_hidden())
+    /// Whether stderr is a terminal on which lines can be redrawn in place.
+    pub(crate) fn can_redraw(&self) -> bool {
+        !self.live_lines.is_hidden()
+    }
+
+    /// Replaces the live lines. Empty text takes them away.
+    pub(crate) fn redraw(&self, lines: &str) {
+        let is_plain = AutoStream::choice(&io::stderr()) == ColorChoice::Never;
+        self.live_lines.set_message(if is_plain { strip_str(lines).to_string() } else { lines.to_owned() });
+        if lines.is_empty() {
+            self.live_lines.force_draw();
+        }
     }
 
     pub(crate) fn take_write_error(&self) -> Option<io::Error> {

@@ -1,101 +1,154 @@
 //! A run as it goes: a live line for each guest on a terminal, and otherwise one line for each event.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use drover_engine::{Event, EventKind};
+use drover_engine::{Event, EventKind, Outcome};
 use drover_plan::{Action, GuestPlan, Plan};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use tokio::time::MissedTickBehavior;
 
-use super::text::{column_width, escaped};
+use super::text::{BAD, BOLD, GOOD, PLAIN, column_width, escaped, painted};
 use crate::console::Console;
 
 const FRAME: Duration = Duration::from_millis(100);
-/// With more guests than this, those that are done give up their lines to those that are not.
-const MOST_LINES_KEPT: usize = 20;
+const SPINNER: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+/// Fits the smallest usual terminal, and keeps the cost of a frame from growing with the fleet.
+const MOST_LINES: usize = 20;
+const LONGEST_TEXT: usize = 100;
 
 pub(crate) struct Progress<'a> {
     console: &'a Console,
     key_width: usize,
-    live: Option<Live<'a>>,
-}
-
-struct Live<'a> {
-    screen: &'a MultiProgress,
-    total: ProgressBar,
-    guests: HashMap<&'a str, ProgressBar>,
+    is_live: bool,
+    board: Mutex<Board<'a>>,
 }
 
 impl<'a> Progress<'a> {
     pub(crate) fn new(plan: &'a Plan, console: &'a Console) -> Self {
         let is_busy = |guest: &&GuestPlan| !matches!(guest.action, Action::Unchanged | Action::Blocked);
         let keys: Vec<&str> = plan.guests.iter().filter(is_busy).map(|guest| guest.key.as_str()).collect();
-        let key_width = column_width(&keys);
-        let live = console.live_lines().filter(|_| !keys.is_empty()).map(|screen| Live::new(screen, &keys, key_width));
-        Self { console, key_width, live }
+        let is_live = console.can_redraw() && !keys.is_empty();
+        Self { console, key_width: column_width(&keys), is_live, board: Mutex::new(Board::new(&keys)) }
     }
 
     pub(crate) fn show(&self, event: &Event) {
-        match &self.live {
-            Some(live) => live.show(event),
-            None => {
-                let tone = if event.kind == EventKind::Warning { "warning: " } else { "" };
-                let (key, width) = (escaped(&event.guest), self.key_width);
-                self.console.say(&format!("{key:width$}  {tone}{}", escaped(&event.text)));
-            }
+        let text = if event.kind == EventKind::Warning { &format!("warning: {}", event.text) } else { &event.text };
+        if self.is_live {
+            self.board().note(&event.guest, event.kind, text);
+        } else {
+            self.console.say(&format!("{}  {}", self.padded(&event.guest), escaped(text)));
         }
     }
 
-    /// Keeps the live lines moving until `work` ends, and then takes them away.
+    /// Keeps the live lines up to date until `work` ends, and then takes them away.
     pub(crate) async fn while_drawing<T>(&self, work: impl Future<Output = T>) -> T {
-        let Some(live) = &self.live else { return work.await };
+        let (began, mut spinner) = (Instant::now(), SPINNER.chars().cycle());
         let mut frames = tokio::time::interval(FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut work = std::pin::pin!(work);
         let outcome = loop {
             tokio::select! {
                 outcome = &mut work => break outcome,
-                _ = frames.tick() => live.lines().filter(|line| !line.is_finished()).for_each(ProgressBar::tick),
+                _ = frames.tick(), if self.is_live => {
+                    self.console.redraw(&self.frame(spinner.next().unwrap_or(' '), began.elapsed()));
+                }
             }
         };
-        live.lines().for_each(|line| live.screen.remove(line));
-        _ = live.screen.clear();
+        self.console.redraw("");
         outcome
     }
-}
 
-impl<'a> Live<'a> {
-    fn new(screen: &'a MultiProgress, keys: &[&'a str], key_width: usize) -> Self {
-        let total =
-            screen.add(ProgressBar::new(keys.len() as u64).with_style(style("\n{pos} of {len} done, {elapsed}")));
-        let under_way = style("{spinner:.cyan} {prefix:.bold}  {wide_msg}");
-        let line = |key: &&'a str| {
-            let line = ProgressBar::hidden().with_style(under_way.clone()).with_message("waiting");
-            (*key, screen.add(line.with_prefix(format!("{:key_width$}", escaped(key)))))
-        };
-        Self { screen, total, guests: keys.iter().map(line).collect() }
-    }
-
-    fn lines(&self) -> impl Iterator<Item = &ProgressBar> {
-        self.guests.values().chain([&self.total])
-    }
-
-    fn show(&self, event: &Event) {
-        let Some(line) = self.guests.get(event.guest.as_str()) else { return };
-        let EventKind::Ended(outcome) = event.kind else { return line.set_message(escaped(&event.text)) };
-        self.total.inc(1);
-        if self.guests.len() > MOST_LINES_KEPT {
-            return line.finish_and_clear();
+    fn frame(&self, spinner: char, elapsed: Duration) -> String {
+        let board = self.board();
+        let mut frame = format!("\n{} of {} done, {}s", board.ended(), board.entries.len(), elapsed.as_secs());
+        for entry in board.foremost(MOST_LINES) {
+            let (sign, style) = match entry.outcome {
+                None => (spinner, PLAIN),
+                Some(outcome) if outcome.is_success() => (' ', GOOD),
+                Some(_) => ('!', BAD),
+            };
+            // A long reason would push the others off the screen, and is shown whole at the end.
+            let text: String = entry.text.chars().take(LONGEST_TEXT).collect();
+            frame += &format!("\n{sign} {}  {}", painted(BOLD, &self.padded(entry.key)), painted(style, &text));
         }
-        let ended = if outcome.is_success() {
-            "  {prefix:.bold}  {wide_msg:.green}"
-        } else {
-            "! {prefix:.bold}  {wide_msg:.red}"
-        };
-        line.set_style(style(ended));
-        line.finish_with_message(escaped(&event.text));
+        frame
+    }
+
+    fn padded(&self, key: &str) -> String {
+        format!("{:1$}", escaped(key), self.key_width)
+    }
+
+    fn board(&self) -> MutexGuard<'_, Board<'a>> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
+/// The latest news of each guest.
+struct Board<'a> {
+    entries: HashMap<&'a str, Entry<'a>>,
+    steps_seen: u64,
+}
+
+struct Entry<'a> {
+    key: &'a str,
+    position: usize,
+    text: String,
+    /// Counts up across all guests. It is 0 for one that has only waited.
+    last_step: u64,
+    outcome: Option<Outcome>,
+}
+
+impl<'a> Board<'a> {
+    fn new(keys: &[&'a str]) -> Self {
+        let entry =
+            |(position, &key)| (key, Entry { key, position, text: "waiting".into(), last_step: 0, outcome: None });
+        Self { entries: keys.iter().enumerate().map(entry).collect(), steps_seen: 0 }
+    }
+
+    fn note(&mut self, key: &str, kind: EventKind, text: &str) {
+        let Some(entry) = self.entries.get_mut(key) else { return };
+        text.clone_into(&mut entry.text);
+        match kind {
+            EventKind::Ended(outcome) => entry.outcome = Some(outcome),
+            EventKind::Step => {
+                self.steps_seen += 1;
+                entry.last_step = self.steps_seen;
+            }
+            _ => {}
+        }
+    }
+
+    fn ended(&self) -> usize {
+        self.entries.values().filter(|entry| entry.outcome.is_some()).count()
+    }
+
+    /// The guests that most deserve a line, in the plan's order: those at work, then those that wait, then the rest.
+    fn foremost(&self, count: usize) -> Vec<&Entry<'a>> {
+        let mut entries: Vec<&Entry> = self.entries.values().collect();
+        entries.sort_unstable_by_key(|entry| (entry.outcome.is_some(), Reverse(entry.last_step), entry.position));
+        entries.truncate(count);
+        entries.sort_unstable_by_key(|entry| entry.position);
+        entries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn when_lines_are_short_they_go_to_the_guests_at_work() {
+        let mut board = Board::new(&["done", "untouched", "queued", "busy"]);
+        board.note("busy", EventKind::Step, "cloning");
+        board.note("queued", EventKind::Waiting, "waiting for busy");
+        board.note("done", EventKind::Step, "starting");
+        board.note("done", EventKind::Ended(Outcome::Created), "created");
+
+        let shown = |count| board.foremost(count).iter().map(|entry| entry.key).collect::<Vec<_>>();
+        assert_eq!(shown(1), ["busy"]);
+        assert_eq!(shown(2), ["untouched", "busy"]);
+        assert_eq!(shown(4), ["done", "untouched", "queued", "busy"]);
+    }
 }
