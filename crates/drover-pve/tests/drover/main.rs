@@ -9,6 +9,7 @@ mod failures;
 mod inventory;
 mod json;
 mod output;
+mod plans;
 mod shop;
 mod simulator;
 mod support;
