@@ -65,11 +65,11 @@ impl Disk {
         self.properties.set("size", bytes.to_string());
     }
 
-    /// For `storage:size` or a bare size: the storage, and the size in bytes.
-    pub(crate) fn to_allocate(&self) -> Option<(Option<&str>, u64)> {
-        let size = split_volume_id(self.volume()).map_or(self.volume(), |(_, size)| size);
+    /// For `storage:size`: the storage, and the size in bytes.
+    pub(crate) fn to_allocate(&self) -> Option<(&str, u64)> {
+        let (storage, size) = split_volume_id(self.volume())?;
         let gibibytes: f64 = size.parse().ok().filter(|_| is_decimal(size))?;
-        Some((self.storage(), (gibibytes * GIB as f64) as u64))
+        Some((storage, (gibibytes * GIB as f64) as u64))
     }
 
     pub(crate) fn is_cdrom(&self) -> bool {

@@ -93,7 +93,7 @@ async fn stop(call: Call, kind: GuestKind) -> Outcome<Value> {
     require_running_container(&call, kind)?;
     Ok(call.fork(by_kind(kind, "qmstop", "vzstop"), call.vmid(), |call| async move {
         if call.params.flag("overrule-shutdown") {
-            overrule_shutdowns(&call, by_kind(kind, "qmshutdown", "vzshutdown"));
+            overrule_shutdowns(&call, by_kind(kind, "qmshutdown", "vzshutdown")).await;
         }
         let _lock = call.lock_config(kind, call.vmid()).await?;
         if is_running(&call, kind)? {
@@ -105,11 +105,19 @@ async fn stop(call: Call, kind: GuestKind) -> Outcome<Value> {
     }))
 }
 
-fn overrule_shutdowns(call: &Call, task_type: &str) {
+/// Interrupts the guest's shutdown tasks, and waits for them to let go of its lock.
+async fn overrule_shutdowns(call: &Call, task_type: &str) {
     let may_stop_any = call.scope().may(&format!("/nodes/{}", call.node), "Sys.Modify");
-    let tasks = lock(&call.backend.tasks);
-    let shutdowns = tasks.running().filter(|task| task.task_type == task_type && task.id == call.vmid().to_string());
-    shutdowns.filter(|task| may_stop_any || task.belongs_to(&call.user)).for_each(|task| tasks.interrupt(task.pid));
+    let interrupted: Vec<_> = {
+        let tasks = lock(&call.backend.tasks);
+        let shutdowns =
+            tasks.running().filter(|task| task.task_type == task_type && task.id == call.vmid().to_string());
+        let stoppable = shutdowns.filter(|task| may_stop_any || task.belongs_to(&call.user));
+        stoppable.inspect(|task| tasks.interrupt(task.pid)).filter_map(|task| tasks.watch(task.pid)).collect()
+    };
+    for mut task in interrupted {
+        while task.changed().await.is_ok() {}
+    }
 }
 
 async fn shut_down(call: Call, kind: GuestKind) -> Outcome<Value> {

@@ -31,7 +31,7 @@ pub(super) async fn allocate(
 
 /// Turns `storage:size` into a new volume, and leaves any other mount as it is.
 pub(super) async fn create(call: &Call, mount: &mut Disk, made: &mut Vec<String>) -> Outcome {
-    let Some((Some(storage), size)) = mount.to_allocate() else { return Ok(()) };
+    let Some((storage, size)) = mount.to_allocate() else { return Ok(()) };
     let size = size / MIB * MIB;
     let volume = allocate(call, storage, call.vmid(), size, made).await?;
     mount.set_volume(&volume);

@@ -48,7 +48,7 @@ fn only_root(what: &str) -> Refusal {
 
 fn require_mount(call: &Call, scope: &Scope<'_>, mount: &Disk) -> Outcome {
     match (mount.get("type").unwrap_or_default(), mount.to_allocate()) {
-        ("volume", Some((storage, _))) => storage.map_or(Ok(()), |storage| scope.require_space_on(storage)),
+        ("volume", Some((storage, _))) => scope.require_space_on(storage),
         ("volume", None) => scope.require_volume(mount.volume(), Some(call.vmid()), Some("rootdir")),
         (kind, _) => Err(only_root(&format!("mount point type {kind}"))),
     }

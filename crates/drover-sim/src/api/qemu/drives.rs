@@ -33,14 +33,7 @@ pub(super) fn check(call: &Call, scope: &Scope<'_>, values: &Values) -> Outcome 
 }
 
 fn asks_for_cloud_init(drive: &Disk) -> bool {
-    drive.storage().is_some() && drive.volume().ends_with(":cloudinit")
-}
-
-fn storage_for<'a>(call: &'a Call, drive: &'a Disk) -> Outcome<&'a str> {
-    let Some(id) = drive.storage().or(call.params.given("storage")) else {
-        fail!("no storage ID specified (and no default storage)")
-    };
-    Ok(id)
+    drive.volume().ends_with(":cloudinit")
 }
 
 pub(super) fn require_images(scope: &Scope<'_>, storage: &str) -> Outcome {
@@ -59,8 +52,7 @@ fn check_volume(call: &Call, scope: &Scope<'_>, drive: &Disk) -> Outcome {
     if volume == "cdrom" && drive.is_cdrom() {
         return scope.require("/", "Sys.Console");
     }
-    if drive.to_allocate().is_some() && !drive.is_cdrom() {
-        let storage = storage_for(call, drive)?;
+    if let Some((storage, _)) = drive.to_allocate().filter(|_| !drive.is_cdrom()) {
         scope.require_space_on(storage)?;
         return require_images(scope, storage);
     }
@@ -147,7 +139,7 @@ fn measure_existing(scope: &Scope<'_>, drive: &mut Disk) -> Outcome {
 }
 
 async fn allocate_cloud_init(call: &Call, drive: &Disk, made: &mut Vec<String>) -> Outcome<String> {
-    let storage = storage_for(call, drive)?;
+    let storage = drive.storage().unwrap_or_default();
     let default_format = if call.scope().storage(storage)?.kind.holds_files() { "qcow2" } else { "raw" };
     let format = drive.get("format").unwrap_or(default_format);
     call.allocate(NewVolume { storage, owner: call.vmid(), format, size: CLOUD_INIT_SIZE, is_cloud_init: true }, made)
@@ -155,7 +147,7 @@ async fn allocate_cloud_init(call: &Call, drive: &Disk, made: &mut Vec<String>) 
 }
 
 async fn allocate(call: &Call, drive: &mut Disk, asked: u64, made: &mut Vec<String>) -> Outcome<String> {
-    let (storage, owner) = (storage_for(call, drive)?.to_owned(), call.vmid());
+    let (storage, owner) = (drive.storage().unwrap_or_default().to_owned(), call.vmid());
     if let Some(source) = drive.properties.remove("import-from") {
         let imported =
             import(call, &source, Destination { storage: &storage, owner, format: drive.get("format") }, made).await;

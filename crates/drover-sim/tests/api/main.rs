@@ -1,0 +1,16 @@
+//! Drives the simulator as a client would. What is expected comes from Proxmox's source and schema.
+#![cfg(test)]
+
+mod containers;
+mod faults;
+mod http;
+mod odd_input;
+mod pools;
+mod privileges;
+mod published;
+mod state_file;
+mod storage;
+mod support;
+mod timing;
+mod vm_config;
+mod vms;
