@@ -1,5 +1,7 @@
 //! Lists of public keys, which Proxmox stores percent-encoded for a VM and takes as they are for a container.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -21,8 +23,26 @@ pub(crate) fn fault(lines: &[String]) -> Option<String> {
     if lines.iter().any(|line| line.contains("PRIVATE KEY")) {
         return Some("this is a private key; give the public one, from the file that ends in .pub".to_owned());
     }
-    let position = lines.iter().position(|line| parts(line).is_none())?;
-    Some(format!("line {} is no public key, such as `ssh-ed25519 AAAA... you@host`", position + 1))
+    lines.iter().zip(1..).find_map(|(line, number)| match parts(line) {
+        None => Some(format!("line {number} is no public key, such as `ssh-ed25519 AAAA... you@host`")),
+        Some((kind, body, _)) => {
+            (!is_whole(kind, body)).then(|| format!("the key on line {number} is cut off or damaged"))
+        }
+    })
+}
+
+/// A key's body is a row of fields, each behind its length, and the first repeats its type.
+fn is_whole(kind: &str, body: &str) -> bool {
+    let bytes = STANDARD.decode(body).unwrap_or_default();
+    let mut rest = bytes.as_slice();
+    let mut fields = std::iter::from_fn(|| {
+        let (length, tail) = rest.split_first_chunk()?;
+        let field;
+        (field, rest) = tail.split_at_checked(u32::from_be_bytes(*length).try_into().ok()?)?;
+        Some(field)
+    });
+    // A certificate has plain numbers among its fields.
+    fields.next() == Some(kind.as_bytes()) && (kind.contains("-cert-") || fields.count() > 0 && rest.is_empty())
 }
 
 /// Enough of each key to recognise it.

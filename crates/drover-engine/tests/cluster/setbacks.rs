@@ -1,0 +1,156 @@
+//! Runs that are stopped, raced, refused or left without an answer.
+
+use std::time::Duration;
+
+use drover_engine::CancellationToken;
+use drover_engine::Outcome::{Created, Destroyed, Failed, Interrupted};
+use drover_plan::{Action, Goal};
+
+use crate::lab::{Lab, fleet, outcomes};
+
+const CLONE: &str = "a: {clone: debian-13, cores: 2, scsi0: {size: 9G}, scsi1: 1G, cipassword: hunter22, pool: p}";
+
+async fn assert_whole(lab: &Lab) {
+    let [vmid] = lab.vmids().await[..] else { panic!("{:?}", lab.vmids().await) };
+    let config = lab.config(vmid).await;
+    assert!(config["scsi0"].ends_with("size=9G") && config.contains_key("cipassword"), "{config:#?}");
+    assert!(config["scsi1"].contains("disk-1") && !config.contains_key("unused0"), "{config:#?}");
+    assert!(lab.is_running(vmid).await && lab.row(vmid).await["pool"] == "p");
+    lab.assert_settled(&fleet(CLONE)).await;
+}
+
+#[tokio::test]
+async fn a_run_stopped_in_any_task_is_finished_by_the_next() {
+    for (task, step, exists) in [
+        ("qmclone", "cloning", None),
+        ("qmconfig", "configuring", Some(true)),
+        ("resize", "growing", Some(true)),
+        ("qmstart", "starting", Some(true)),
+    ] {
+        let lab = Lab::new().await;
+        let (plan, held, stop) =
+            (lab.plan(&fleet(CLONE)).await, lab.sim.hold_next_task(task), CancellationToken::new());
+        let (report, ()) = tokio::join!(lab.run_until(&plan, &stop), async {
+            held.reached().await;
+            stop.cancel();
+        });
+        let guest = &report.guests[0];
+        assert_eq!((report.interrupted, guest.outcome, guest.exists), (true, Interrupted, exists), "{task}");
+        assert!(guest.step.as_ref().unwrap().starts_with(step), "{guest:?}");
+
+        // The next run is planned while the task is still at work.
+        let plan = lab.plan(&fleet(CLONE)).await;
+        held.release();
+        assert_eq!(outcomes(&lab.run(&plan).await), [Created], "{task}: {:#?}", lab.events());
+        assert_whole(&lab).await;
+    }
+}
+
+#[tokio::test]
+async fn a_lost_answer_leads_to_a_read_and_no_second_volume() {
+    for (method, path) in [
+        ("POST", "/pools"),
+        ("POST", "/clone"),
+        ("POST", "/config"),
+        ("PUT", "/resize"),
+        ("PUT", "/config"),
+        ("POST", "/start"),
+    ] {
+        let lab = Lab::new().await;
+        lab.sim.lose_next_answer(method, path);
+        lab.apply(&fleet(CLONE)).await;
+        assert!(lab.writes().iter().any(|write| write.status == 596), "{path}");
+        assert_whole(&lab).await;
+    }
+}
+
+#[tokio::test]
+async fn a_lost_answer_to_a_destroy_is_success_once_the_guest_is_gone() {
+    let lab = Lab::new().await;
+    let wanted = fleet("a: {vmid: 100}");
+    lab.apply(&wanted).await;
+    lab.sim.lose_next_answer("DELETE", "/100");
+    assert_eq!(outcomes(&lab.run(&lab.plan_for(&wanted, &Goal::destroy()).await).await), [Destroyed]);
+    assert!(lab.vmids().await.is_empty());
+}
+
+#[tokio::test]
+async fn runs_at_the_same_time_converge() {
+    let lab = Lab::new().await;
+    let plan = lab.plan(&fleet(CLONE)).await;
+    let reports = futures_util::future::join_all([lab.run(&plan), lab.run(&plan), lab.run(&plan)]).await;
+    assert!(reports.iter().all(|report| report.is_success()), "{reports:#?}");
+    assert_whole(&lab).await;
+}
+
+#[tokio::test]
+async fn an_id_taken_after_the_plan_is_passed_over() {
+    for (guest, kind) in [("a: {clone: debian-13}", "qemu"), ("a: {$CT}", "qemu")] {
+        let lab = Lab::new().await;
+        let plan = lab.plan(&fleet(guest)).await;
+        let taken = plan.guests[0].vmid.unwrap();
+        lab.call(&format!("POST /nodes/pve3/{kind}"), &[("vmid", &taken.to_string()), ("name", "theirs")]).await;
+        let theirs = lab.config(taken).await;
+        let report = lab.run(&plan).await;
+        assert_eq!(outcomes(&report), [Created], "{report:#?}");
+        assert_ne!(report.guests[0].vmid, Some(taken));
+        assert_eq!(lab.config(taken).await, theirs);
+        lab.assert_settled(&fleet(guest)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_fixed_id_taken_after_the_plan_fails_and_spares_its_holder() {
+    let lab = Lab::new().await;
+    let plan = lab.plan(&fleet("a: {vmid: 100}")).await;
+    lab.call("POST /nodes/pve3/qemu", &[("vmid", "100")]).await;
+    let report = lab.run(&plan).await;
+    assert_eq!((outcomes(&report), report.guests[0].exists), (vec![Failed], Some(false)));
+    assert_eq!(lab.verbs(), ["POST qemu"]);
+}
+
+#[tokio::test]
+async fn an_id_held_by_a_hidden_guest_is_passed_over() {
+    let mut lab = Lab::new().await;
+    let wanted = fleet("a: {pool: team}");
+    let taken = lab.plan(&wanted).await.guests[0].vmid.unwrap();
+    lab.call("POST /nodes/pve3/qemu", &[("vmid", &taken.to_string())]).await;
+    lab.call("POST /pools", &[("poolid", "team")]).await;
+    lab.limit_to(&[("/pool/team", "PVEVMAdmin")]).await;
+    assert_ne!(lab.apply(&wanted).await, [taken]);
+}
+
+#[tokio::test]
+async fn lock_timeouts_and_stale_digests_are_ridden_out() {
+    let lab = Lab::new().await;
+    lab.sim.fail_next_task("qmclone", "cfs-lock 'storage-shared' error: got lock request timeout");
+    lab.sim.refuse_next("POST", "/config", 500, "checksum mismatch (file change by other user?)", &[]);
+    lab.sim.refuse_next("POST", "/start", 595, "No route to host", &[]);
+    lab.apply(&fleet(CLONE)).await;
+    assert_eq!(lab.events().iter().filter(|event| event.contains("trying again")).count(), 3);
+    assert_whole(&lab).await;
+}
+
+#[tokio::test]
+async fn a_failed_start_says_what_exists_and_a_rerun_finishes_it() {
+    let lab = Lab::new().await;
+    let wanted = fleet("a: {$CT}");
+    lab.sim.fail_next_task("vzstart", "startup for container failed");
+    let guest = lab.run(&lab.plan(&wanted).await).await.guests.remove(0);
+    assert_eq!((guest.outcome, guest.exists, guest.step.as_deref()), (Failed, Some(true), Some("starting")));
+    assert_eq!(guest.error.unwrap().message(), "startup for container failed");
+
+    assert_eq!(lab.plan(&wanted).await.guests[0].action, Action::Finish);
+    assert_eq!(lab.apply(&wanted).await, lab.vmids().await);
+    assert_eq!(lab.verbs(), ["POST start", "PUT config"]);
+}
+
+#[tokio::test]
+async fn a_stale_lock_is_reported_with_the_commands_that_clear_it() {
+    let mut lab = Lab::new().await;
+    lab.engine = lab.engine.with_patience(Duration::ZERO);
+    lab.call("POST /nodes/pve2/qemu", &[("vmid", "100")]).await;
+    lab.on(100, "PUT /config", &[("lock", "create")]).await;
+    let reason = lab.run(&lab.plan(&fleet("a: {vmid: 100}")).await).await.guests.remove(0).reason.unwrap();
+    assert!(reason.contains("run `qm unlock 100` and `qm destroy 100` on pve2"), "{reason}");
+}
