@@ -112,7 +112,7 @@ impl Simulator {
         lock(&self.backend.state).cluster.access.password(ROOT).unwrap_or_default().to_owned()
     }
 
-    /// Acts as `root@pam` with a ticket, unrecorded and past any ordered request fault, and returns the answer's `data`.
+    /// Acts as `root@pam`, unrecorded and past any ordered request fault, and returns the answer's `data`.
     ///
     /// It waits for every task that the call sets off, and fails if the one whose UPID it returns does.
     pub async fn call(&self, method: &str, path: &str, params: &[(&str, &str)]) -> Result<Value, Refusal> {

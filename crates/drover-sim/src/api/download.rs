@@ -179,3 +179,26 @@ fn qcow2_disk_size(header: &[u8]) -> Option<u64> {
     let size = header.get(24..QCOW2_HEADER).filter(|_| header.starts_with(b"QFI\xfb"))?;
     Some(u64::from_be_bytes(size.try_into().ok()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_counts_as_fetchable() {
+        let judge = |url| is_loopback(&Url::parse(url).unwrap());
+        assert_eq!(["http://127.0.0.2/a", "https://[::1]/a", "http://localhost:81/a"].map(judge), [true; 3]);
+        assert_eq!(
+            ["http://192.0.2.1/a", "http://localhost.example/a", "http://127.0.0.1@a.example/"].map(judge),
+            [false; 3]
+        );
+    }
+
+    #[test]
+    fn a_pretended_image_has_the_checksum_that_was_asked_for() {
+        let image = pretend("import", Some(("sha256", "AB")));
+        assert_eq!(image.size, 3 * GIB);
+        assert!(compare(&image, ("sha256", "ab"), "").is_ok());
+        assert!(compare(&image, ("sha256", "cd"), "").is_err());
+    }
+}

@@ -9,7 +9,8 @@ use crate::refusal::Outcome;
 use crate::route::Route;
 use crate::scope::Scope;
 
-const TYPES: &str = "bridge bond eth alias vlan fabric OVSBridge OVSBond OVSPort OVSIntPort vnet any_bridge any_local_bridge include_sdn";
+const TYPES: &str = "bridge bond eth alias vlan fabric OVSBridge OVSBond OVSPort OVSIntPort vnet \
+    any_bridge any_local_bridge include_sdn";
 
 pub(super) fn routes() -> Vec<Route> {
     vec![Route::new("GET", "/nodes/{node}/network", interfaces).params([Param::choice("type", TYPES.split(' '))])]

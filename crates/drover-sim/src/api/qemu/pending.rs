@@ -15,9 +15,9 @@ use crate::scope::Scope;
 /// The reason for each key whose change failed, and so stays pending.
 type Failures = BTreeMap<String, String>;
 
-const ALWAYS_LIVE: &str = "cicustom cipassword citype ciupgrade ciuser cpulimit cpuunits description hookscript ipconfig# \
-    lock migrate_downtime migrate_speed name nameserver onboot protection searchdomain shares sshkeys startup tags \
-    vmstatestorage";
+const ALWAYS_LIVE: &str = "cicustom cipassword citype ciupgrade ciuser cpulimit cpuunits description hookscript \
+    ipconfig# lock migrate_downtime migrate_speed name nameserver onboot protection searchdomain shares sshkeys \
+    startup tags vmstatestorage";
 /// A change to one of these means a new network card.
 const CARD_IDENTITY: [&str; 4] = ["model", "macaddr", "queues", "mtu"];
 const FIXED_WHILE_ATTACHED: [&str; 9] =
