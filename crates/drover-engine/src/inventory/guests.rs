@@ -85,3 +85,37 @@ pub(super) async fn refreshed(client: &Client, resources: &Resources, gaps: &mut
     let mut live: HashMap<u32, GuestRow> = rows.map(|row| (row.vmid, row)).collect();
     resources.guests.iter().map(|listed| Guest::new(listed, live.remove(&listed.vmid))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn row(status: &str, name: Option<&str>, pool: Option<&str>) -> GuestRow {
+        let row = json!({"vmid": 100, "type": "qemu", "node": "pve1", "status": status, "name": name, "pool": pool});
+        serde_json::from_value(row).unwrap()
+    }
+
+    #[test]
+    fn a_new_guest_has_its_name_before_the_cluster_lists_it() {
+        let guest = Guest::new(&row("unknown", None, Some("team")), Some(row("running", Some("web"), None)));
+        assert_eq!(
+            (&*guest.status, guest.name.as_deref(), guest.pool.as_deref()),
+            ("running", Some("web"), Some("team"))
+        );
+    }
+
+    #[test]
+    fn the_status_is_the_nodes_unless_the_cluster_knows_more() {
+        for (listed, live, shown) in [
+            ("running", Some("stopped"), "stopped"),
+            ("stopped", Some("running"), "running"),
+            ("paused", Some("running"), "paused"),
+            ("paused", Some("stopped"), "stopped"),
+            ("running", None, "unknown"),
+        ] {
+            assert_eq!(Guest::new(&row(listed, None, None), live.map(|live| row(live, None, None))).status, shown);
+        }
+    }
+}
