@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::draft::Context;
 use crate::snapshot::{Listed, Observed, Place};
 use crate::vmid::{Candidates, LONGEST_WALK};
-use crate::{Diagnostic, Mark, MarkError, WantedGuest};
+use crate::{Diagnostic, Mark, MarkError, Wanted, WantedGuest};
 
 /// How many of a key's ids are looked at even past a free one, since the guests on those before may have gone.
 const ALWAYS_SEARCHED: usize = 32;
@@ -151,6 +151,8 @@ pub(crate) fn take<'a>(context: &Context<'a>) -> Option<Census<'a>> {
         }
     }
 
+    problems.extend(respelled_fleet(wanted, &owners));
+
     let whereabouts = |guest: &WantedGuest| {
         let mut found = ours.remove(&guest.key.value).unwrap_or_default();
         match (found.len(), suspects.get(guest.key.value.as_str())) {
@@ -162,6 +164,17 @@ pub(crate) fn take<'a>(context: &Context<'a>) -> Option<Census<'a>> {
     let whereabouts = wanted.guests.iter().map(whereabouts).collect();
     wanted.unreadable.iter().for_each(|key| drop(ours.remove(key)));
     Some(Census { whereabouts, strays: ours.into_values().flatten().collect(), problems })
+}
+
+/// A fleet whose name was retyped would make all its guests a second time.
+fn respelled_fleet(wanted: &Wanted, owners: &BTreeMap<u32, Owner>) -> Option<Diagnostic> {
+    let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let other = owners.values().find_map(|owner| match owner {
+        Owner::OtherFleet(mark) if letters(&mark.fleet) == letters(&wanted.fleet.value) => Some(&mark.fleet),
+        _ => None,
+    })?;
+    let warning = Diagnostic::warning("similar-fleet", format!("the cluster has guests of a fleet called `{other}`"));
+    Some(warning.at(wanted.fleet.origin, "this is another fleet").help(format!("if they are meant, write `{other}`")))
 }
 
 fn by_key<'a>(owners: &BTreeMap<u32, Owner<'a>>) -> BTreeMap<String, Vec<Found<'a>>> {

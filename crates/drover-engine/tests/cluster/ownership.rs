@@ -42,6 +42,16 @@ async fn a_destroy_lists_what_it_frees_and_spares_a_copy_and_another_fleet() {
 }
 
 #[tokio::test]
+async fn a_retyped_fleet_name_is_pointed_out() {
+    let lab = Lab::new().await;
+    lab.apply(&fleet("a: {cores: 1}")).await;
+    for (name, warnings) in [("Lab", 1), ("lab.", 1), ("lab2", 0)] {
+        let plan = lab.plan(&fleet_with(&format!("fleet: {name}"), "a: {cores: 1}")).await;
+        assert_eq!(codes(&plan), vec!["similar-fleet"; warnings], "{name}");
+    }
+}
+
+#[tokio::test]
 async fn a_guest_made_anew_after_the_plan_is_not_destroyed() {
     let lab = Lab::new().await;
     let wanted = fleet("a: {vmid: 100}");
