@@ -71,7 +71,7 @@ impl Worker<'_> {
         let place = self.attempt.place().clone();
         let makes = matches!(step, Step::Create { .. } | Step::Clone { .. });
         let destroys = matches!(step, Step::Destroy { .. });
-        let room = self.lanes.enter(&place, step).await;
+        let room = self.lanes.enter(&place, step, || self.journal.wait("waiting for its turn".to_owned())).await;
         // A destroy or a stop carries no digest, so the wait for room must not come between it and the last look.
         if destroys || matches!(step, Step::Stop) {
             let sight = self.look().await?;

@@ -53,9 +53,10 @@ impl<'a> Journal<'a> {
     }
 
     /// Notes that the step under way has succeeded.
-    pub(crate) fn finish(&self, warnings: Vec<String>) {
+    pub(crate) fn finish(&self, mut warnings: Vec<String>) {
         self.update(|report| {
             report.step = None;
+            warnings.retain(|warning| !report.warnings.contains(warning));
             report.warnings.extend(warnings.iter().cloned());
         });
         warnings.into_iter().for_each(|text| self.tell(EventKind::Warning, text));

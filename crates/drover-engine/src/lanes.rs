@@ -33,10 +33,13 @@ pub(crate) struct Lanes(Mutex<HashMap<Lane, Arc<Semaphore>>>);
 
 impl Lanes {
     /// Waits until there is room for the step. It has that room until the result is dropped.
-    pub(crate) async fn enter(&self, place: &Place, step: &Step) -> Vec<OwnedSemaphorePermit> {
+    pub(crate) async fn enter(&self, place: &Place, step: &Step, on_queueing: impl Fn()) -> Vec<OwnedSemaphorePermit> {
         let mut permits = Vec::new();
-        for lane in lanes(place, step) {
-            permits.extend(self.semaphore(lane).acquire_owned().await);
+        for semaphore in lanes(place, step).into_iter().map(|lane| self.semaphore(lane)) {
+            if semaphore.available_permits() == 0 {
+                on_queueing();
+            }
+            permits.extend(semaphore.acquire_owned().await);
         }
         permits
     }

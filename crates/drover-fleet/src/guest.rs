@@ -16,6 +16,9 @@ use crate::report::{Outcome, Reported, all};
 /// The keys that say what a guest is made from. It is made from one thing, so each overrides the others.
 pub(crate) const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
 
+/// The keys by which a guest is found, selected and ordered.
+const IDENTITY_KEYS: [&str; 7] = ["after", "each", "hostname", "name", "renamed_from", "tags", "vmid"];
+
 /// A key of a guest, and the layer that it is from.
 struct Setting {
     field: Field,
@@ -36,6 +39,7 @@ pub(crate) fn read(
             outcomes.push(field.map(|field| settings.push(Setting { field, layer, is_inherited: *is_inherited })));
         }
     }
+    settings.retain(|setting| !reader.inputs.identities_only || IDENTITY_KEYS.contains(&setting.field.name()));
     drop_overridden(&mut settings);
     outcomes.push(check_one_source(reader, &settings));
 

@@ -54,6 +54,8 @@ pub struct Inputs {
     pub environment: BTreeMap<String, String>,
     /// What `~` means in a path.
     pub home: Option<PathBuf>,
+    /// Reads only what tells guests apart and orders them, so that a destroy needs none of their secrets.
+    pub identities_only: bool,
 }
 
 impl fmt::Debug for Inputs {
@@ -63,6 +65,7 @@ impl fmt::Debug for Inputs {
             .field("vars", &self.vars.keys())
             .field("environment", &self.environment.keys())
             .field("home", &self.home)
+            .field("identities_only", &self.identities_only)
             .finish()
     }
 }

@@ -6,6 +6,8 @@ use drover_schema::{ValueSpec, ValueType, split_list};
 
 use crate::{Mark, is_secret_option, ssh_keys};
 
+/// What is shown in the place of a secret.
+pub const MASK: &str = "********";
 /// Above this, Proxmox stores this.
 const MOST_CPU_UNITS: f64 = 10_000.0;
 
@@ -66,7 +68,7 @@ fn pci_addresses(list: &str) -> impl Iterator<Item = &str> {
 /// A value as a plan shows it.
 pub(crate) fn shown(key: &str, text: &str) -> String {
     match key {
-        _ if is_secret_option(key) => "********".to_owned(),
+        _ if is_secret_option(key) => MASK.to_owned(),
         "sshkeys" | "ssh-public-keys" => ssh_keys::abridged(text),
         "description" => Mark::notes(text),
         _ => text.to_owned(),

@@ -50,8 +50,10 @@ pub use wanted::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::attempt::{Attempt, Next, Sight, Step};
+    pub use crate::compare::MASK;
     pub use crate::config::Config;
     pub use crate::job::{Download, Gate, Job, Need};
+    pub use crate::mark::INDEX_TAG_PREFIX;
     pub use crate::planner::plan;
     pub use crate::snapshot::{Fact, Listed, Observed, Place, Read, Snapshot};
     pub use crate::storage::Storage;

@@ -11,6 +11,9 @@ const VERSION: u32 = 1;
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'/').remove(b',');
 
+/// How every fleet's index tag begins.
+pub const INDEX_TAG_PREFIX: &str = "drover-";
+
 /// The guest has yet to get what only a new guest gets.
 pub(crate) const CONFIGURE: &str = "configure";
 /// A password that cannot be read back has yet to be sent.
@@ -168,7 +171,7 @@ impl fmt::Display for Mark {
 /// The tag that lets one request find a fleet's guests. Two fleets may share one: only the mark gives ownership.
 pub(crate) fn index_tag(fleet: &str) -> String {
     let allowed = |c: char| if c.is_ascii_alphanumeric() || "_+.-".contains(c) { c.to_ascii_lowercase() } else { '_' };
-    format!("drover-{}", fleet.chars().map(allowed).collect::<String>())
+    format!("{INDEX_TAG_PREFIX}{}", fleet.chars().map(allowed).collect::<String>())
 }
 
 #[cfg(test)]

@@ -76,4 +76,9 @@ impl Goal {
     pub fn destroy() -> Self {
         Self { destroys: true, ..Self::apply() }
     }
+
+    /// Whether it is [`Goal::destroy`].
+    pub fn destroys(&self) -> bool {
+        self.destroys
+    }
 }

@@ -75,9 +75,9 @@ pub(crate) fn offer<'a>(names: impl Iterator<Item = &'a String> + Clone, typed: 
     let listed: Vec<&str> = names.clone().take(MOST_LISTED + 1).collect();
     match nearest(typed, names) {
         _ if listed.is_empty() => "this login sees none there".to_owned(),
-        _ if listed.len() <= MOST_LISTED => format!("there is {}", listed.join(", ")),
+        _ if listed.len() <= MOST_LISTED => format!("choose from: {}", listed.join(", ")),
         Some(meant) => format!("did you mean `{meant}`?"),
-        None => format!("there is {}, and more", listed.join(", ")),
+        None => format!("choose from: {}, and more", listed.join(", ")),
     }
 }
 

@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 
 use drover_api::{Client, ConfigRow, Error};
 use drover_plan::internal::Config;
+use drover_plan::internal::{INDEX_TAG_PREFIX, MASK};
 use drover_plan::{Difference, Mark, Selector, is_secret_option, nearest};
 use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::{Guest, Listing, guests};
-
-const MASK: &str = "********";
-/// How every fleet's index tag begins.
-const FLEET_TAG_PREFIX: &str = "drover-";
 
 /// A guest with its options.
 #[derive(Clone, Debug, Serialize)]
@@ -92,7 +89,7 @@ async fn by_key<'a>(
     listing: &'a Listing<Guest>,
     selector: &Selector,
 ) -> Result<Vec<&'a Guest>, Error> {
-    let is_tagged = |guest: &&Guest| guest.tags.iter().any(|tag| tag.starts_with(FLEET_TAG_PREFIX));
+    let is_tagged = |guest: &&Guest| guest.tags.iter().any(|tag| tag.starts_with(INDEX_TAG_PREFIX));
     let tagged: Vec<&Guest> = listing.items.iter().filter(is_tagged).filter(|it| !is_unread(listing, it)).collect();
     let answers = join_all(tagged.iter().map(|guest| details(client, guest))).await;
     let mut found = Vec::new();

@@ -84,6 +84,7 @@ async fn containers_are_cloned_one_at_a_time() {
     let vmids =
         lab.apply(&fleet("a(1..3): {clone: base, memory: 1G}\nb: {clone: base, full: true, rootfs: {size: 4G}}")).await;
     assert!(lab.writes().iter().all(|write| write.status == 200), "{:#?}", lab.writes());
+    assert!(lab.events().contains(&"a2: waiting for its turn".to_owned()));
     let (linked, full) = (lab.config(vmids[0]).await, lab.config(vmids[3]).await);
     assert_eq!((linked["hostname"].as_str(), linked["memory"].as_str()), ("a1", "1024"));
     assert!(full["rootfs"].ends_with("size=4G") && lab.is_running(vmids[3]).await);

@@ -40,6 +40,14 @@ async fn a_container_is_unprivileged_and_whole_on_both_releases() {
 }
 
 #[tokio::test]
+async fn a_warning_of_two_tasks_is_reported_once() {
+    let lab = Lab::new().await;
+    let report = lab.run(&lab.plan(&fleet("a: {$CT}")).await).await;
+    let [warning] = report.guests[0].warnings.as_slice() else { panic!("{report:#?}") };
+    assert!(warning.contains("nesting"), "{warning}");
+}
+
+#[tokio::test]
 async fn a_blank_vm_gets_only_what_is_written() {
     let lab = Lab::new().await;
     let wanted =

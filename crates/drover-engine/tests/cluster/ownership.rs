@@ -31,7 +31,7 @@ async fn a_destroy_lists_what_it_frees_and_spares_a_copy_and_another_fleet() {
     let wanted = fleet("a: {vmid: 100, scsi0: 'local-lvm:2'}");
     lab.apply(&wanted).await;
     lab.on(100, "POST /clone", &[("newid", "500"), ("name", "a")]).await;
-    lab.apply(&fleet_with("fleet: LAB", "a: {vmid: 600, name: b}")).await;
+    lab.apply(&fleet_with("fleet: other", "a: {vmid: 600, name: b, tags: drover-lab}")).await;
     lab.assert_settled(&wanted).await;
 
     let plan = lab.plan_for(&wanted, &Goal::destroy()).await;

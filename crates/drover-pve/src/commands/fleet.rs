@@ -47,7 +47,7 @@ impl<'a> Run<'a> {
     }
 
     async fn validate(&mut self, file: FleetFile) -> Result<Exit, Failure> {
-        let wanted = self.load(file).await?;
+        let wanted = self.load(file, false).await?;
         let has_errors = self.show_with(wanted.as_ref().map(drover_plan::check).unwrap_or_default());
         let Some(wanted) = wanted.filter(|_| !has_errors) else { return Ok(Exit::BadInput) };
         self.print_text(&view::valid_fleet(&wanted));
@@ -55,7 +55,7 @@ impl<'a> Run<'a> {
     }
 
     async fn pursue(&mut self, file: FleetFile, goal: &Goal, intent: Intent) -> Result<Exit, Failure> {
-        let Some(wanted) = self.load(file).await? else {
+        let Some(wanted) = self.load(file, goal.destroys()).await? else {
             self.show_with(Vec::new());
             return Ok(Exit::BadInput);
         };
@@ -83,7 +83,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn load(&mut self, file: FleetFile) -> Result<Option<Wanted>, Failure> {
+    async fn load(&mut self, file: FleetFile, identities_only: bool) -> Result<Option<Wanted>, Failure> {
         let vars = assignments(&file.vars, "--var").map_err(|why| Failure::bad_input("usage", why))?;
         let mut inputs = Inputs::default();
         inputs.vars = vars.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
@@ -91,6 +91,7 @@ impl<'a> Run<'a> {
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
         inputs.home = std::env::home_dir();
+        inputs.identities_only = identities_only;
         let loaded = self.context.blocking(move || drover_fleet::load(&file.file, &inputs)).await?;
         (self.sources, self.unshown) = (loaded.sources, loaded.diagnostics);
         Ok(loaded.wanted)

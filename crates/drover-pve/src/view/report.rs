@@ -59,7 +59,7 @@ pub(crate) fn problems_of_run(plan: &Plan, report: &Report) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (plan, guest) in plan.guests.iter().zip(&report.guests) {
         let warning = |text| Diagnostic::warning("task", format!("`{}`: {text}", guest.key)).guest(&guest.key);
-        problems.extend(Diagnostic::merged(guest.warnings.iter().map(warning)).into_iter().map(Problem::from));
+        problems.extend(guest.warnings.iter().map(warning).map(Problem::from));
         problems.extend((guest.outcome == Outcome::Failed).then(|| failure(plan, guest)));
     }
     problems

@@ -66,7 +66,7 @@ guests:
       |                    ^^^^^ none that this login may use has this name
       |
       = note: this concerns `first`
-      = help: there is vmbr0, vmbr1
+      = help: choose from: vmbr0, vmbr1
 
     error: there is no profile `nothing`
      --> fleet.yaml:7:14

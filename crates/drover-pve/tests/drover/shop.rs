@@ -237,3 +237,12 @@ async fn a_stray_is_reported_and_goes_only_when_named() {
     lab.run(&format!("{advice} --yes")).await.exits(0);
     assert!(lab.names().await.is_empty());
 }
+
+#[tokio::test]
+async fn a_destroy_needs_no_secret_of_its_guests() {
+    let lab = Lab::applied(SHOP).await;
+    lab.user.write_fleet(&SHOP.replace("# password:", "password:").replace("# sshkeys:", "sshkeys:"));
+    assert!(lab.run("plan").await.exits(2).stderr.contains("DB_ROOT_PASSWORD"));
+    lab.run("destroy --yes").await.exits(0);
+    assert!(lab.names().await.is_empty());
+}
