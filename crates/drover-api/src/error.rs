@@ -65,7 +65,7 @@ pub enum ErrorKind {
     Missing,
     /// The id or name is taken.
     AlreadyExists,
-    /// The guest was already running, or already stopped.
+    /// The guest was already running or stopped, or its volume already had that size.
     AlreadyInState,
     /// The guest's config has a `lock`.
     Locked,
@@ -120,6 +120,7 @@ impl ErrorKind {
         } else if has("only root can") || has("Permission check failed") {
             Self::Forbidden
         } else if message.ends_with("already running")
+            || has("disk is already at specified size")
             || (message.starts_with("CT ") && message.ends_with("not running"))
         {
             Self::AlreadyInState

@@ -106,13 +106,16 @@ impl Worker<'_> {
         }
         if kind.is_transient() {
             let held = if let Step::Clone { source, .. } = step { source } else { &place };
-            if matches!(kind, ErrorKind::Locked | ErrorKind::Busy) && is_worked_on(&self.engine.client, held).await {
+            // A template's tasks are other clones, which may be failing on the same storage lock as this one.
+            let is_held = kind == ErrorKind::Locked || kind == ErrorKind::Busy && !matches!(step, Step::Clone { .. });
+            if is_held && is_worked_on(&self.engine.client, held, false).await {
                 self.patience.renew();
             }
             if self.patience.allows_another().await {
                 self.journal.wait(format!("trying again: {}", error.message()));
                 return self.look().await;
             }
+            self.journal.update(|report| report.reason = (kind == ErrorKind::Locked).then(|| held.unlock_advice()));
         }
         let Ok(sight) = look(&self.engine.client, &place).await else { return Err(error.into()) };
         self.note(&sight);
@@ -131,7 +134,7 @@ impl Worker<'_> {
         let place = self.attempt.place().clone();
         self.journal.finish(Vec::new());
         self.journal.wait(format!("waiting for {place}, which is locked ({lock})"));
-        if is_worked_on(&self.engine.client, &place).await {
+        if is_worked_on(&self.engine.client, &place, true).await {
             self.patience.renew();
         }
         if self.patience.allows_another().await {

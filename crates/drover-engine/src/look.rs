@@ -55,13 +55,14 @@ async fn makers(client: &Client) -> Result<Vec<Upid>, Error> {
     Ok(upids.filter(|upid| is_clone(upid) || matches!(upid.task_type(), "qmcreate" | "vzcreate")).collect())
 }
 
-/// Whether a task can be seen that may hold the guest's lock. A clone's task names its source, so any clone may.
-pub(crate) async fn is_worked_on(client: &Client, place: &Place) -> bool {
+/// Whether a task can be seen that may hold the guest's lock. A clone's task names its source, so for a
+/// guest that `is_new` any clone may.
+pub(crate) async fn is_worked_on(client: &Client, place: &Place, is_new: bool) -> bool {
     let vmid = place.vmid.to_string();
     let tasks = client.running_tasks(&place.node).await.unwrap_or_default();
     // A console is a task too, and stays open for as long as its user likes.
     let holds_locks = |upid: &Upid| !upid.task_type().ends_with("proxy");
-    tasks.iter().any(|task| is_clone(&task.upid) || task.upid.subject() == vmid && holds_locks(&task.upid))
+    tasks.iter().any(|task| is_new && is_clone(&task.upid) || task.upid.subject() == vmid && holds_locks(&task.upid))
 }
 
 fn is_clone(upid: &Upid) -> bool {

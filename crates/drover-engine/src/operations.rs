@@ -65,7 +65,15 @@ pub(crate) async fn perform(
         // Without `purge`, backup and HA entries would lie in wait for the next guest on this id.
         Step::Destroy { .. } => guest.request(Method::Delete, &[]).with("purge", 1),
     };
-    Ok(client.run(&request).await?.warnings)
+    Ok(reach(client, &request).await?.warnings)
+}
+
+/// Runs a request for a state, which someone else may have brought about first.
+async fn reach(client: &Client, request: &Request) -> Result<TaskEnd, Error> {
+    match client.run(request).await {
+        Err(error) if error.kind() == ErrorKind::AlreadyInState => Ok(TaskEnd::default()),
+        outcome => outcome,
+    }
 }
 
 fn configure(guest: &GuestRef, writes: &BTreeMap<String, String>, allocates: bool) -> Request {
@@ -89,10 +97,7 @@ async fn join_pool(client: &Client, vmid: u32, pool: &str) -> Result<(), Error> 
 }
 
 async fn switch(engine: &Engine, guest: &GuestRef, request: Request, to_running: bool) -> Result<Vec<String>, Error> {
-    let TaskEnd { upid, mut warnings, .. } = match engine.client.run(&request).await {
-        Err(error) if error.kind() == ErrorKind::AlreadyInState => return Ok(Vec::new()),
-        outcome => outcome?,
-    };
+    let TaskEnd { upid, mut warnings, .. } = reach(&engine.client, &request).await?;
     // For a guest under HA the task only passes the wish on.
     if upid.is_some_and(|upid| upid.task_type().starts_with("ha")) {
         let mut patience = Patience::new(engine.patience);

@@ -10,6 +10,7 @@ use crate::job::{Birth, Convergence, Fallback, Job, Work};
 use crate::mark::{CONFIGURE, SECRETS, START};
 use crate::snapshot::Place;
 use crate::vmid::LONGEST_WALK;
+use crate::volume::with_size;
 use crate::{Change, Mark, State};
 
 /// What is on the attempt's VMID.
@@ -159,7 +160,7 @@ impl<'a> Attempt<'a> {
         self.progress.is_established = true;
         match &self.job.work {
             Work::Converge(convergence) => self.converge(convergence, config, &mark),
-            Work::Destroy { hard } => self.destroy(config, *hard),
+            Work::Destroy { hard, volumes } => self.destroy(config, &mark, *hard, volumes),
         }
     }
 
@@ -188,7 +189,11 @@ impl<'a> Attempt<'a> {
         Next::MoveOn
     }
 
-    fn destroy(&self, config: &Config, hard: bool) -> Next {
+    fn destroy(&self, config: &Config, mark: &Mark, hard: bool, approved: &BTreeSet<String>) -> Next {
+        let mut owned = config.owned_volumes(self.place.kind).into_iter().filter(|_| !mark.owes(CONFIGURE));
+        if let Some((_, name, _)) = owned.find(|(_, name, _)| !approved.contains(name)) {
+            return Next::GiveUp(format!("it got {name} after the plan was made; run again to see a new plan"));
+        }
         if config.is_on("protection") {
             return Next::GiveUp(format!("{} is protected", self.place));
         }
@@ -254,7 +259,19 @@ impl<'a> Attempt<'a> {
             approved.is_none_or(|approved| approved.contains(&(option.to_owned(), property.map(str::to_owned))))
         };
         let is_planned = |option: &str| approved.is_none_or(|approved| approved.iter().any(|(it, _)| it == option));
+        // Before the other writes: a resize does not reach a value that waits for a restart.
+        let resizes = edit.resizes.iter().filter(|(disk, _)| is_approved(disk, Some("size")));
+        if let Some((disk, size)) = resizes.clone().find(|(disk, _)| !self.progress.resized.contains(disk)) {
+            return Ok(Some(Step::Resize { disk: disk.clone(), size: *size, digest: digest.clone() }));
+        }
         let mut writes = edit.writes.clone();
+        // A disk that was grown and still reads smaller has such a value, or had one.
+        for (disk, size) in resizes {
+            let text = writes.get(disk).map(String::as_str).or_else(|| config.get(disk));
+            writes.extend(
+                text.and_then(|text| with_size(self.place.kind, disk, text, *size)).map(|it| (disk.clone(), it)),
+            );
+        }
         writes.retain(|option, _| !self.progress.written.contains(option) && is_planned(option));
         let is_beyond =
             |it: &&Change| writes.contains_key(&it.option) && !is_approved(&it.option, it.property.as_deref());
@@ -272,16 +289,12 @@ impl<'a> Attempt<'a> {
             let tags = writes.entry("tags".to_owned()).or_insert_with(|| config.tags().collect::<Vec<_>>().join(";"));
             *tags = if tags.is_empty() { tag.to_owned() } else { format!("{tags};{tag}") };
         }
-        if !writes.is_empty() {
-            return Ok(Some(Step::Configure { writes, digest: digest.clone(), storages: edit.allocates_on.clone() }));
+        // In one write with a new CD-ROM drive, Proxmox may keep either its own boot order or the one that it is sent.
+        if writes.values().any(|value| value.contains("media=cdrom")) {
+            writes.remove("boot");
         }
-        let is_due =
-            |(disk, _): &&(String, DiskSize)| !self.progress.resized.contains(disk) && is_approved(disk, Some("size"));
-        Ok(edit.resizes.iter().find(is_due).map(|(disk, size)| Step::Resize {
-            disk: disk.clone(),
-            size: *size,
-            digest: digest.clone(),
-        }))
+        let storages = edit.allocates_on.clone();
+        Ok((!writes.is_empty()).then(|| Step::Configure { writes, digest: digest.clone(), storages }))
     }
 
     pub fn succeeded(&mut self, step: &Step) {

@@ -39,7 +39,7 @@ pub(crate) fn fleet_problems(wanted: &Wanted) -> Vec<Diagnostic> {
 fn guest_problems(wanted: &Wanted, guest: &WantedGuest) -> Vec<Diagnostic> {
     let (mut settings, mut problems) = read(guest, infer_kind(guest), None);
     let mut unless_it_exists = blueprint::complete(guest, &mut settings);
-    let is_clone = matches!(&guest.source, Some(source) if matches!(source.value, Source::Clone(_)));
+    let is_clone = guest.is_clone();
     if let Some(Source::Image(image)) = guest.source.as_ref().map(|source| &source.value) {
         problems.extend(crate::creation::image_problems(image, settings.kind));
         blueprint::use_image(&mut settings, "unknown:import/unknown.raw", image.source.origin);

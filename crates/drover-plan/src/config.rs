@@ -1,10 +1,11 @@
 //! A guest's options as Proxmox holds them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use drover_schema::{GuestKind, lookup, split_list};
+use drover_schema::{DiskSize, GuestKind, lookup, split_list};
 
 use crate::compare::shown;
+use crate::mark::CONFIGURE;
 use crate::volume::{Backing, Volume};
 use crate::{Difference, Mark, MarkError};
 
@@ -57,9 +58,12 @@ impl Config {
         Mark::find(self.description())
     }
 
-    /// The lock of a guest that Proxmox is making or removing. These are waited for, since they are part of our work.
+    /// The lock of a guest that is half made or half removed, and so holds nobody's data. A restore over a finished
+    /// guest takes the same lock, but keeps its config.
     pub fn making_lock(&self) -> Option<&str> {
-        self.get("lock").filter(|lock| matches!(*lock, "create" | "clone" | "destroyed"))
+        let lock = self.get("lock").filter(|lock| matches!(*lock, "create" | "clone" | "destroyed"))?;
+        let is_stub = self.values.keys().all(|key| matches!(key.as_str(), "lock" | "digest" | "description"));
+        (is_stub || matches!(self.mark(), Ok(Some(mark)) if mark.owes(CONFIGURE))).then_some(lock)
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
@@ -89,6 +93,23 @@ impl Config {
         let mut volumes: Vec<_> = self.iter().filter_map(volume).collect();
         volumes.sort_by_key(|(key, _)| slot_rank(key));
         volumes
+    }
+
+    /// The volumes that go with the guest, each with its slot and size: attached, about to be, and detached.
+    pub(crate) fn owned_volumes(&self, kind: GuestKind) -> Vec<(String, String, Option<DiskSize>)> {
+        let in_effect = self.inherited();
+        let disks = in_effect.volumes(kind).into_iter().chain(self.volumes(kind));
+        let disks = disks.filter_map(|(slot, volume)| match volume.backing {
+            Backing::Disk(name) => Some((slot.to_owned(), name?, volume.size)),
+            _ => None,
+        });
+        let unused = self.unused().map(|(slot, name)| (slot.to_owned(), name.to_owned(), None));
+        let mut seen = HashSet::new();
+        disks.chain(unused).filter(|(_, name, _)| seen.insert(name.clone())).collect()
+    }
+
+    pub(crate) fn is_pending(&self, key: &str) -> bool {
+        self.superseded.contains_key(key)
     }
 
     pub(crate) fn cloud_init_slot(&self) -> Option<&str> {

@@ -3,7 +3,7 @@
 use crate::job::{Job, Need, Target, Work};
 use crate::settings::Settings;
 use crate::snapshot::{Place, View};
-use crate::{Action, Diagnostic, Goal, GuestPlan, Source, Wanted, WantedGuest};
+use crate::{Action, Diagnostic, Goal, GuestPlan, Wanted, WantedGuest};
 
 /// What is the same for every guest of a run.
 pub(crate) struct Context<'a> {
@@ -22,7 +22,7 @@ impl Context<'_> {
             node: node.to_owned(),
             storages: None,
             storage: guest.storage.clone(),
-            is_clone: matches!(&guest.source, Some(source) if matches!(source.value, Source::Clone(_))),
+            is_clone: guest.is_clone(),
             index_tag: self.index_tag.clone(),
         }
     }

@@ -1,6 +1,6 @@
 //! The plan for a guest that is there already: finish it, change it, or destroy it.
 
-use drover_schema::GuestKind;
+use std::collections::BTreeSet;
 
 use crate::census::Found;
 use crate::creation::{is_outdated, template_of};
@@ -11,8 +11,7 @@ use crate::mark::{CONFIGURE, START};
 use crate::settings::{noun, read, stated_kind};
 use crate::snapshot::Place;
 use crate::supplies::{provide_pool, review};
-use crate::volume::Backing;
-use crate::{Action, Change, Diagnostic, Difference, Effect, Origin, State, WantedGuest};
+use crate::{Action, Change, Diagnostic, Difference, Effect, Origin, Sourced, State, WantedGuest};
 
 pub(crate) fn update(context: &Context, guest: &WantedGuest, found: &Found) -> Draft {
     let (view, Found { listed, config, mark }) = (context.view, found);
@@ -38,13 +37,20 @@ pub(crate) fn update(context: &Context, guest: &WantedGuest, found: &Found) -> D
     }
 
     let pool = guest.pool.as_ref().filter(|pool| listed.pool.as_ref() != Some(&pool.value));
-    let pool = pool.filter(|pool| provide_pool(view, pool, &mut draft)).map(|pool| pool.value.clone());
+    let pool = pool.and_then(|pool| {
+        let is_seen = provide_pool(view, pool, &mut draft);
+        draft.problems.extend((!is_seen).then(|| unseen_pool(pool)));
+        is_seen.then(|| pool.value.clone())
+    });
     let joining = |pool: &String| Change::new("pool", listed.pool.as_deref(), Some(pool), Effect::Live);
     draft.plan.changes.extend(pool.as_ref().map(joining));
     let state = guest.state.as_ref().map(|state| state.value);
     let should_run = state.map_or(was_running || mark.owes(START), |state| state == State::Running);
     if should_run != was_running {
         draft.plan.changes.push(Change::of_state(Some(was_running), should_run));
+        let problem = Diagnostic::error("is-a-template", format!("{place} is a template, and cannot be started"));
+        let origin = guest.state.as_ref().map_or(guest.key.origin, |state| state.origin);
+        draft.problems.extend(config.is_on("template").then(|| problem.at(origin, "this would start it")));
     }
 
     let is_unfinished = is_in_making || mark.is_unfinished();
@@ -62,7 +68,10 @@ pub(crate) fn update(context: &Context, guest: &WantedGuest, found: &Found) -> D
         config.get("lock") == Some("suspended") && draft.plan.changes.iter().all(|it| it.option == "state");
     draft.problems.extend(locked(found, guest.key.origin).filter(|_| !only_resumes));
     let shown = draft.plan.changes.iter().map(|change| (change.option.clone(), change.property.clone()));
-    let approved = (!is_unfinished).then(|| shown.collect());
+    // Proxmox puts a new CD-ROM drive in the boot order, which then has to be put right.
+    let adds_cdrom = draft.plan.changes.iter().any(|it| it.new.as_ref().is_some_and(|new| new.contains("media=cdrom")));
+    let boot_order = adds_cdrom.then(|| ("boot".to_owned(), Some("order".to_owned())));
+    let approved = (!is_unfinished).then(|| shown.chain(boot_order).collect());
     let convergence = Convergence { target, birth: None, approved, pool, state, was_running };
     draft.assign(context, place, Some(&mark.born), Work::Converge(Box::new(convergence)));
     draft
@@ -83,13 +92,12 @@ fn compare(context: &Context, target: &mut Target, found: &Found, stage: Stage, 
 pub(crate) fn destroy(context: &Context, found: &Found, origin: Origin) -> Draft {
     let Found { listed, config, mark } = found;
     let mut draft = Draft::new(&mark.guest, Action::Destroy).at(&listed.place);
-    let freed = |slot: &str, volume: String| Change::new(slot, Some(&volume), None, Effect::Destructive);
-    for (slot, volume) in config.volumes(listed.place.kind) {
-        if let Backing::Disk(Some(name)) = volume.backing {
-            draft.plan.changes.push(freed(slot, volume.size.map_or(name.clone(), |size| format!("{name} ({size})"))));
-        }
+    let mut volumes = BTreeSet::new();
+    for (slot, name, size) in config.owned_volumes(listed.place.kind) {
+        let shown = size.map_or(name.clone(), |size| format!("{name} ({size})"));
+        draft.plan.changes.push(Change::new(&slot, Some(&shown), None, Effect::Destructive));
+        volumes.insert(name);
     }
-    draft.plan.changes.extend(config.unused().map(|(slot, volume)| freed(slot, volume.to_owned())));
     if config.is_on("protection") {
         let problem = Diagnostic::error("protected", format!("{} is protected", listed.place))
             .at(origin, "Proxmox would refuse to destroy it")
@@ -97,8 +105,14 @@ pub(crate) fn destroy(context: &Context, found: &Found, origin: Origin) -> Draft
         draft.problems.push(problem);
     }
     draft.problems.extend(locked(found, origin));
-    draft.assign(context, &listed.place, Some(&mark.born), Work::Destroy { hard: context.goal.hard });
+    draft.assign(context, &listed.place, Some(&mark.born), Work::Destroy { hard: context.goal.hard, volumes });
     draft
+}
+
+fn unseen_pool(pool: &Sourced<String>) -> Diagnostic {
+    Diagnostic::warning("unseen-pool", format!("whether the guest is in the pool `{}` cannot be checked", pool.value))
+        .at(pool.origin, "the guest's pool is left as it is")
+        .help(format!("this login needs Pool.Audit on /pool/{}", pool.value))
 }
 
 fn other_type(guest: &WantedGuest, place: &Place) -> Option<Diagnostic> {
@@ -139,11 +153,10 @@ fn note_other_node(guest: &WantedGuest, place: &Place, draft: &mut Draft) {
 fn locked(found: &Found, origin: Origin) -> Option<Diagnostic> {
     let lock = found.config.get("lock").filter(|_| found.config.making_lock().is_none())?;
     let place = &found.listed.place;
-    let help = format!(
-        "wait until that has ended; if no task is running, `{}` on {} clears it",
-        place.command("unlock"),
-        place.node
-    );
+    let help = match lock {
+        "suspended" => "it is hibernated; resume it first, with `state: running` and no other change".to_owned(),
+        _ => format!("wait until that has ended; {}", place.unlock_advice()),
+    };
     Some(
         Diagnostic::error("locked", format!("{place} is locked ({lock})"))
             .at(origin, "Proxmox would refuse any change")
@@ -159,9 +172,13 @@ fn half_cloned(context: &Context, found: &Found, origin: Origin) -> Option<Diagn
     let volumes = context.view.config(&template.place).known()?.volumes(place.kind);
     let is_lacking = |slot: &str| found.config.get(slot).is_none_or(str::is_empty);
     let (slot, _) = volumes.into_iter().find(|(slot, volume)| volume.is_disk() && is_lacking(slot))?;
-    let what = if place.kind == GuestKind::Qemu { "disk" } else { "volume" };
-    let problem = Diagnostic::error("half-made", format!("{place} was never cloned in full"))
-        .at(origin, format!("it lacks the template's {what} `{slot}`"))
-        .help(format!("`drover destroy {}` removes it, and the next apply makes it anew", found.mark.guest));
+    let help = format!(
+        "if its cloning was cut short, `drover destroy {}` removes it; if the template got `{slot}` later, take \
+         `{CONFIGURE}` out of the mark in the guest's notes",
+        found.mark.guest
+    );
+    let problem = Diagnostic::error("half-made", format!("{place} may not have been cloned in full"))
+        .at(origin, format!("it lacks the template's `{slot}`"))
+        .help(help);
     Some(problem)
 }

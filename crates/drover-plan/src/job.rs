@@ -30,7 +30,11 @@ pub struct Job {
 #[derive(Clone)]
 pub(crate) enum Work {
     Converge(Box<Convergence>),
-    Destroy { hard: bool },
+    /// `volumes` are those that the plan said would be freed.
+    Destroy {
+        hard: bool,
+        volumes: BTreeSet<String>,
+    },
 }
 
 /// How a guest is brought to what is wanted of it.

@@ -40,6 +40,11 @@ impl Place {
     pub fn command(&self, verb: &str) -> String {
         format!("{} {verb} {}", if self.kind == GuestKind::Qemu { "qm" } else { "pct" }, self.vmid)
     }
+
+    /// What to do about a lock on a guest that is to be kept.
+    pub fn unlock_advice(&self) -> String {
+        format!("if no task is at work on {}, `{}` on {} clears its lock", self.vmid, self.command("unlock"), self.node)
+    }
 }
 
 impl fmt::Display for Place {

@@ -85,12 +85,18 @@ pub(crate) fn offer<'a>(names: impl Iterator<Item = &'a String> + Clone, typed: 
 pub(crate) fn provide_pool(view: &View, pool: &Sourced<String>, draft: &mut Draft) -> bool {
     if let Some(problem) = invalid_pool(pool) {
         draft.problems.push(problem);
-        return false;
+        return true;
     }
     let name = pool.value.as_str();
     let lineage = name.match_indices('/').filter_map(|(end, _)| name.get(..end)).chain([name]);
     let missing = lineage.filter(|name| matches!(view.pool(name), Observed::Absent));
-    draft.needs.extend(missing.map(|name| Need::Pool(name.to_owned())));
+    for name in missing {
+        let is_fit = name.rsplit('/').next().is_some_and(|leaf| leaf.starts_with(|c: char| c.is_ascii_alphabetic()));
+        let problem = Diagnostic::error("invalid-pool", "invalid value for `pool`");
+        let is_refused = !is_fit && view.snapshot.release != Release::V8;
+        draft.problems.extend(is_refused.then(|| problem.at(pool.origin, "a new pool's name starts with a letter")));
+        draft.needs.push(Need::Pool(name.to_owned()));
+    }
     !matches!(view.pool(name), Observed::Forbidden)
 }
 

@@ -1,6 +1,6 @@
 //! Drives and mount points. Proxmox packs where a volume is, how large, and whether it exists yet into one text.
 
-use drover_schema::{DiskSize, OptionSpec, Properties};
+use drover_schema::{DiskSize, GuestKind, OptionSpec, Properties, lookup};
 
 use crate::scalar::size_with_unit;
 
@@ -83,6 +83,14 @@ pub(crate) fn allocation(text: &str) -> Option<(Option<&str>, DiskSize)> {
 /// The request for a new volume. Proxmox takes the size in GiB, with a fraction if need be.
 pub(crate) fn allocation_text(storage: &str, size: DiskSize) -> String {
     format!("{storage}:{}", size.bytes() as f64 / GIB as f64)
+}
+
+/// A drive's text with another recorded size.
+pub(crate) fn with_size(kind: GuestKind, key: &str, text: &str, size: DiskSize) -> Option<String> {
+    let spec = lookup(kind, key)?;
+    let mut properties = spec.format()?.split(text).ok()?;
+    properties.set("size", size.to_string());
+    Some(spec.print(&properties))
 }
 
 fn is_cloud_init(volume: &str) -> bool {

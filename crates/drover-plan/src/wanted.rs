@@ -99,6 +99,10 @@ impl WantedGuest {
         }
     }
 
+    pub(crate) fn is_clone(&self) -> bool {
+        matches!(&self.source, Some(source) if matches!(source.value, Source::Clone(_)))
+    }
+
     pub(crate) fn wants(&self, state: State) -> bool {
         self.state.as_ref().is_some_and(|own| own.value == state)
     }

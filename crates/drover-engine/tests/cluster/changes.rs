@@ -194,3 +194,21 @@ async fn nothing_beyond_the_plan_is_written() {
     assert_eq!(outcomes(&lab.run(&plan).await), [Outcome::Failed]);
     assert_eq!(lab.writes(), []);
 }
+
+#[tokio::test]
+async fn a_pool_that_the_login_cannot_see_is_not_ignored_in_silence() {
+    let mut lab = Lab::new().await;
+    lab.marked_vm("a", 100, &[]).await;
+    lab.limit_to(&[("/vms", "PVEVMAdmin")]).await;
+    assert_eq!(codes(&lab.plan(&fleet("a: {pool: prod}")).await), ["unseen-pool"]);
+}
+
+#[tokio::test]
+async fn a_new_cdrom_drive_does_not_disturb_a_stated_boot_order() {
+    let lab = Lab::new().await;
+    let vmid = lab.apply(&fleet("a: {state: stopped, scsi0: 'local-lvm:1', boot: [scsi0]}")).await[0];
+    lab.apply(&fleet("a: {ide0: {media: cdrom}, boot: [scsi0]}")).await;
+    assert_eq!(lab.config(vmid).await["boot"], "order=scsi0");
+    lab.apply(&fleet("a: {ide1: none, boot: [ide1, scsi0]}")).await;
+    assert_eq!(lab.writes().iter().map(|it| it.params.contains_key("boot")).collect::<Vec<_>>(), [false, true]);
+}

@@ -64,7 +64,7 @@ async fn an_image_becomes_a_boot_disk_that_is_grown_before_the_start() {
     let wanted =
         fleet(&format!("a: {{image: '{IMAGE}', storage: local-lvm, scsi0: {{size: 20G}}, scsi1: 1G, ciuser: ops}}"));
     let vmid = lab.apply(&wanted).await[0];
-    assert_eq!(lab.verbs(), ["POST qemu", "PUT config", "PUT resize", "POST start", "PUT config"]);
+    assert_eq!(lab.verbs(), ["POST qemu", "PUT resize", "PUT config", "POST start", "PUT config"]);
     assert_eq!(lab.writes()[0].params["scsi0"], format!("local-lvm:0,import-from={IMAGE}"));
     let config = lab.config(vmid).await;
     assert!(config["scsi0"].ends_with("size=20G") && config["ide2"].contains("cloudinit"));

@@ -7,6 +7,7 @@
 mod changes;
 mod clones;
 mod creation;
+mod disks;
 mod lab;
 mod order;
 mod ownership;

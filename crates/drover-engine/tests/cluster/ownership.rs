@@ -116,3 +116,15 @@ async fn a_protected_guest_is_not_even_shut_down() {
     lab.apply(&wanted).await;
     assert_eq!(codes(&lab.refusal(&wanted, &Goal::destroy()).await), ["protected"]);
 }
+
+#[tokio::test]
+async fn a_guest_that_is_being_restored_is_not_taken_for_half_made() {
+    let lab = Lab::new().await;
+    lab.apply(&fleet("db: {vmid: 300, scsi0: 'local-lvm:8'}")).await;
+    lab.call("POST /nodes/pve1/qemu", &[("vmid", "301"), ("name", "billing")]).await;
+    for vmid in [300, 301] {
+        lab.on(vmid, "PUT /config", &[("lock", "create")]).await;
+    }
+    let plan = lab.refusal(&fleet("db: {scsi0: {size: 80G}}\nweb: {vmid: 301}"), &Goal::apply()).await;
+    assert_eq!(codes(&plan), ["locked", "vmid-taken"]);
+}

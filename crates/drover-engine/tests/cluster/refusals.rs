@@ -33,6 +33,13 @@ async fn each_foreseeable_fault_of_a_new_guest_is_one_error() {
         ("pool: 'a b'", "invalid-pool"),
         ("name: plain", "name-taken"),
         ("sshkeys: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPvvv//777//+++///vvv//7 cut-off", "invalid-value"),
+        ("pool: 1abc", "invalid-pool"),
+        ("clone: debian-13, boot: [virtio0]", "invalid-value"),
+        ("clone: debian-13, balloon: 2G", "invalid-value"),
+        ("cores: 2, vcpus: 3", "invalid-value"),
+        ("clone: debian-13, scsi0: {import-from: 'local:import/a.qcow2'}", "slot-conflict"),
+        ("clone: debian-13, full: false, scsi0: {format: raw}", "cannot-link"),
+        ("clone: debian-13, full: false, storage: lvm", "unknown-storage"),
         ("force: 1", "action-parameter"),
         (&long, "description-too-long"),
     ] {

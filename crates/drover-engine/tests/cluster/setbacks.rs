@@ -6,7 +6,7 @@ use drover_engine::CancellationToken;
 use drover_engine::Outcome::{Created, Destroyed, Failed, Interrupted};
 use drover_plan::{Action, Goal};
 
-use crate::lab::{Lab, fleet, outcomes};
+use crate::lab::{Lab, OSTEMPLATE, fleet, outcomes};
 
 const CLONE: &str = "a: {clone: debian-13, cores: 2, scsi0: {size: 9G}, scsi1: 1G, cipassword: hunter22, pool: p}";
 
@@ -149,8 +149,48 @@ async fn a_failed_start_says_what_exists_and_a_rerun_finishes_it() {
 async fn a_stale_lock_is_reported_with_the_commands_that_clear_it() {
     let mut lab = Lab::new().await;
     lab.engine = lab.engine.with_patience(Duration::ZERO);
-    lab.call("POST /nodes/pve2/qemu", &[("vmid", "100")]).await;
-    lab.on(100, "PUT /config", &[("lock", "create")]).await;
+    let mark = "<!-- drover:1 fleet=lab guest=a vmid=100 born=1 todo=configure,start -->";
+    lab.call("POST /nodes/pve2/qemu", &[("vmid", "100"), ("description", mark)]).await;
+    lab.on(100, "PUT /config", &[("lock", "clone")]).await;
     let reason = lab.run(&lab.plan(&fleet("a: {vmid: 100}")).await).await.guests.remove(0).reason.unwrap();
     assert!(reason.contains("run `qm unlock 100` and `qm destroy 100` on pve2"), "{reason}");
+
+    lab.call("POST /nodes/pve1/lxc", &[("vmid", "800"), ("ostemplate", OSTEMPLATE), ("rootfs", "local-lvm:1")]).await;
+    lab.on(800, "POST /template", &[]).await;
+    lab.on(800, "PUT /config", &[("lock", "disk")]).await;
+    let reason = lab.run(&lab.plan(&fleet("b: {clone: 800}")).await).await.guests.remove(0).reason.unwrap();
+    assert!(reason.contains("`pct unlock 800` on pve1"), "{reason}");
+}
+
+#[tokio::test]
+async fn another_clone_of_the_template_does_not_prolong_the_retries() {
+    let mut lab = Lab::new().await;
+    lab.engine = lab.engine.with_patience(Duration::ZERO);
+    let (plan, held) = (lab.plan(&fleet("a: {clone: debian-13}")).await, lab.sim.hold_next_task("qmclone"));
+    let (_, report) = tokio::join!(lab.on(9000, "POST /clone", &[("newid", "500")]), async {
+        held.reached().await;
+        for _ in 0..5 {
+            lab.sim.fail_next_task("qmclone", "cfs-lock 'storage-shared' error: got lock request timeout");
+        }
+        let report = lab.run(&plan).await;
+        held.release();
+        report
+    });
+    assert_eq!((outcomes(&report), lab.writes().len()), (vec![Failed], 2));
+}
+
+#[tokio::test]
+async fn a_live_change_that_a_failed_write_left_pending_is_sent_again() {
+    let lab = Lab::new().await;
+    lab.marked_vm("a", 100, &[("net0", "virtio,bridge=vmbr0")]).await;
+    // Proxmox takes a write's options in no fixed order, and stops at one that a token may not set.
+    for tag in 1..20 {
+        let wanted = |extra: &str| fleet(&format!("a: {{net0: {{tag: {tag}}}{extra}}}"));
+        let report = lab.run(&lab.plan(&wanted(", serial1: /dev/ttyS0")).await).await;
+        if !report.guests[0].pending.is_empty() {
+            lab.apply(&wanted("")).await;
+            return assert!(!lab.plan(&wanted("")).await.differs());
+        }
+    }
+    panic!("no write was left half done");
 }

@@ -5,7 +5,7 @@ use drover_schema::{GuestKind, Release, Role, lookup};
 use crate::settings::{Settings, name_key};
 use crate::supplies::invalid_pool;
 use crate::volume::is_firmware;
-use crate::{Diagnostic, Origin, Source, WantedGuest};
+use crate::{Diagnostic, Origin, WantedGuest};
 
 /// Adds the defaults of a new guest, and says what stands in the way of making it anywhere.
 pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diagnostic> {
@@ -19,8 +19,13 @@ pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diag
         problems
             .push(problem.at(source.origin, "this is another").help("keep one of `clone`, `image` and `ostemplate`"));
     }
+    if let Some(full) = guest.full.as_ref().filter(|_| !guest.is_clone()) {
+        problems.push(
+            Diagnostic::note("ignored-option", "`full` is ignored").at(full.origin, "this counts only with `clone`"),
+        );
+    }
     match &guest.source {
-        Some(source) if matches!(source.value, Source::Clone(_)) => {
+        _ if guest.is_clone() => {
             let lost = settings.iter().filter(|(key, it)| it.spec.role() == Role::CreateOnly && *key != "ostemplate");
             problems.extend(lost.map(|(key, setting)| {
                 Diagnostic::error("not-for-clones", format!("Proxmox cannot give a clone `{key}`"))

@@ -155,10 +155,24 @@ pub(super) fn propose(
         origin,
     };
     let storage = copy.destination(guest, target);
-    let is_full = copy.is_full(guest, storage.as_ref()).unwrap_or_else(|problem| {
+    let format = copy.asked(target, "format");
+    let is_full = copy.is_full(guest, storage.as_ref(), format.is_some()).unwrap_or_else(|problem| {
         draft.problems.push(problem);
         true
     });
+    if !is_full {
+        let unused =
+            storage.as_ref().and_then(|it| target.storages().check(&it.value, disk_content(kind), it.origin).err());
+        draft.problems.extend(unused.into_iter().chain(format.as_ref().map(|format| {
+            Diagnostic::error("cannot-link", "a linked clone has its template's format")
+                .at(format.origin, "this needs a full clone")
+        })));
+    }
+    draft.problems.extend(copy.asked(target, "import-from").map(|import| {
+        Diagnostic::error("slot-conflict", "an image cannot take the place of a template's disk")
+            .at(import.origin, "the clone inherits a disk in this slot")
+            .help("use a free slot")
+    }));
     let storage = storage.filter(|_| is_full);
     draft.problems.extend(
         storage.as_ref().and_then(|it| target.storages().check(&it.value, disk_content(kind), it.origin).err()),
@@ -187,6 +201,7 @@ pub(super) fn propose(
         (name_key(kind), Some(name)),
         ("full", Some(if is_full { "1" } else { "0" })),
         ("storage", storage.as_ref().map(|storage| storage.value.as_str())),
+        ("format", format.as_ref().map(|format| format.value.as_str())),
         ("target", elsewhere),
     ];
     birth.parameters = parameters.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
@@ -228,13 +243,24 @@ impl Copying<'_> {
         if self.disks().all(stays) { None } else { self.disks().find_map(named).or_else(|| guest.storage.clone()) }
     }
 
-    fn is_full(&self, guest: &WantedGuest, destination: Option<&Sourced<String>>) -> Result<bool, Diagnostic> {
+    /// The first value of this property among the options for the inherited disks.
+    fn asked(&self, target: &Target, property: &str) -> Option<Sourced<String>> {
+        let mut settings = self.disks().filter_map(|(slot, _)| target.settings.get(slot));
+        settings.find_map(|it| Some(Sourced::new(it.properties.get(property)?.to_owned(), it.origin_of(property))))
+    }
+
+    fn is_full(
+        &self,
+        guest: &WantedGuest,
+        destination: Option<&Sourced<String>>,
+        converts: bool,
+    ) -> Result<bool, Diagnostic> {
         let can_link =
             |id: &str| self.at_source.find(id).is_some_and(|storage| storage.can_link(self.template.place.kind));
         let unfit = self.disks().find(|(_, storage)| !can_link(storage));
         let moves = destination.is_some_and(|wanted| self.disks().any(|(_, storage)| storage != wanted.value));
         match (&guest.full, unfit) {
-            (None, _) => Ok(unfit.is_some() || moves),
+            (None, _) => Ok(unfit.is_some() || moves || converts),
             (Some(full), Some((slot, storage))) if !full.value => {
                 Err(Diagnostic::error("cannot-link", "this clone cannot be linked")
                     .at(full.origin, format!("the template's `{slot}` is on `{storage}`, which cannot do that"))

@@ -29,7 +29,7 @@ impl Editor<'_> {
     }
 
     fn add_cloud_init_drive(&mut self, origin: Origin) {
-        let value = |key: &str| self.edit.writes.get(key).map(String::as_str).or_else(|| self.config.get(key));
+        let value = |key: &str| self.afterwards(key);
         // The slim kernels of cloud images have no driver for the controller that a q35 board puts IDE drives on.
         let avoids_ide =
             value("bios") == Some("ovmf") || value("machine").is_some_and(|machine| machine.contains("q35"));

@@ -18,6 +18,12 @@ impl Editor<'_> {
         let wanted = setting.volume();
         let writes_before = self.edit.writes.len();
         match self.config.get(key).map(|text| Volume::stored(setting.spec, text)) {
+            None if self.active_volume(key, setting).is_some_and(|volume| volume.is_disk()) => {
+                let problem = Diagnostic::error("being-detached", format!("`{key}` is waiting to be detached"))
+                    .at(setting.origin, "this would put another volume in its place")
+                    .help("revert the pending change in Proxmox, or take this out");
+                self.edit.problems.push(problem);
+            }
             None => self.fill_slot(key, setting, &wanted),
             Some(Some(present)) => self.adjust_slot(key, setting, &wanted, &present),
             Some(None) => self.unreadable(key, setting.origin, "it is no list of properties"),
@@ -29,6 +35,10 @@ impl Editor<'_> {
                 .help("apply `protection: false` by itself first");
             self.edit.problems.push(problem);
         }
+    }
+
+    fn active_volume(&self, key: &str, setting: &Setting) -> Option<Volume> {
+        Volume::stored(setting.spec, self.config.active(key)?)
     }
 
     fn fill_slot(&mut self, key: &str, setting: &Setting, wanted: &Volume) {
@@ -51,7 +61,10 @@ impl Editor<'_> {
             },
             Backing::Disk(Some(name)) if self.config.unused().any(|(_, unused)| unused == name) => {
                 properties.set(named, name);
+                self.add(key, setting, &properties);
+                return self.grow_once_attached(key, setting, wanted, Sourced::new(name.clone(), setting.origin));
             }
+            Backing::Disk(None) if properties.get("media") == Some("cdrom") => properties.set(named, "none"),
             Backing::Disk(name) => match name.as_deref().and_then(|name| self.holder_of(name)) {
                 Some(other) => return self.refuse_slot(key, setting, &format!("this volume is at `{other}`")),
                 None => return self.allocate(key, setting, wanted, properties),
@@ -77,13 +90,12 @@ impl Editor<'_> {
         }
         self.add(key, setting, &properties);
         if let Some(image) = import {
-            let size = wanted.size.filter(|_| !is_firmware(key));
-            let wanted_size = size.map(|size| (key.to_owned(), Sourced::new(size, setting.origin_of("size"))));
-            let volume = Sourced::new(image.to_owned(), setting.origin_of("import-from"));
-            self.edit.files.push(NeededFile { volume, wanted_size });
-            let grown =
-                |size: DiskSize| Change::new(key, None, Some(&size.to_string()), Effect::Live).of_property("size");
-            self.edit.changes.extend(size.map(grown));
+            self.grow_once_attached(
+                key,
+                setting,
+                wanted,
+                Sourced::new(image.to_owned(), setting.origin_of("import-from")),
+            );
         }
         if let Some((slot, volume)) = self.config.unused().next() {
             let warning = Diagnostic::warning("beside-unused", format!("`{key}` gets a new, empty volume"))
@@ -91,6 +103,21 @@ impl Editor<'_> {
                 .help(format!("to attach that one instead, write `{key}: {volume}`"));
             self.edit.problems.push(warning);
         }
+    }
+
+    /// For a slot that has just been given a volume, or a copy of one, whose size the config does not tell.
+    fn grow_once_attached(&mut self, key: &str, setting: &Setting, wanted: &Volume, volume: Sourced<String>) {
+        let size = wanted.size.filter(|_| !is_firmware(key)).map(|size| Sourced::new(size, setting.origin_of("size")));
+        let waits = self.edit.changes.last().is_some_and(|it| it.option == key && it.effect == Effect::Restart);
+        match &size {
+            Some(size) if waits => self.edit.problems.push(grows_later(key, size.origin)),
+            Some(size) => self
+                .edit
+                .changes
+                .push(Change::new(key, None, Some(&size.value.to_string()), Effect::Live).of_property("size")),
+            None => {}
+        }
+        self.edit.files.push(NeededFile { volume, wanted_size: size.map(|size| (key.to_owned(), size)) });
     }
 
     /// The storage that the volume names, else the guest's, else a clone's own, else the only one that suits.
@@ -140,14 +167,23 @@ impl Editor<'_> {
                 self.compare_storage(key, setting, wanted, present);
                 self.compare_size(key, setting, wanted, present);
             }
-            (Backing::CloudInit, Backing::CloudInit) => {}
+            (Backing::CloudInit, Backing::CloudInit) => {
+                if let Some(storage) =
+                    present.storage.as_ref().filter(|_| wanted.storage.is_some() && wanted.storage != present.storage)
+                {
+                    let note = Diagnostic::note("ignored-option", format!("the cloud-init drive stays on `{storage}`"));
+                    self.edit.problems.push(note.at(setting.origin, "the storage counts only for a new drive"));
+                }
+            }
             (Backing::Media(name), Backing::Media(old)) => {
                 properties.set(volume_key(setting.spec), name);
                 if name != old {
                     self.need_media(setting, name);
                 }
             }
-            (Backing::Host(path), Backing::Host(_)) => properties.set(volume_key(setting.spec), path),
+            (Backing::Host(path), Backing::Host(old)) if path == old || self.kind == GuestKind::Lxc => {
+                properties.set(volume_key(setting.spec), path);
+            }
             (Backing::CloudInit, Backing::Media(old)) if old == "none" => return self.fill_slot(key, setting, wanted),
             (_, backing) => {
                 let held = match backing {
@@ -182,7 +218,9 @@ impl Editor<'_> {
     fn compare_size(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {
         let Some(size) = wanted.size.filter(|_| !is_firmware(key)) else { return };
         let origin = setting.origin_of("size");
+        let is_attached = self.active_volume(key, setting).is_some_and(|active| active.backing == present.backing);
         match present.size {
+            Some(present) if present < size && !is_attached => self.edit.problems.push(grows_later(key, origin)),
             Some(present) if present < size => {
                 let change = Change::new(key, Some(&present.to_string()), Some(&size.to_string()), Effect::Live);
                 self.edit.changes.push(change.of_property("size"));
@@ -225,6 +263,12 @@ fn options_of(setting: &Setting) -> Properties {
         properties.remove(name);
     }
     properties
+}
+
+fn grows_later(key: &str, origin: Origin) -> Diagnostic {
+    Diagnostic::warning("grows-later", format!("`{key}` cannot grow until it is attached"))
+        .at(origin, "it waits for a restart")
+        .help("restart the guest, then apply again")
 }
 
 fn needs_size(key: &str, setting: &Setting, wanted: &Volume, kind: GuestKind) -> Diagnostic {

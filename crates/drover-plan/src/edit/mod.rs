@@ -3,6 +3,7 @@
 //! Planning, creating and updating all use this one comparison, so what is shown is what is done.
 
 mod cloud_init;
+mod coherence;
 mod disks;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use crate::mark::{CONFIGURE, SECRETS};
 use crate::settings::{Setting, Settings, noun};
 use crate::storage::Storages;
 use crate::table::{self, Transition, traits};
+use crate::volume::{Backing, Volume};
 use crate::{Change, Diagnostic, Difference, Effect, Mark, Origin, Sourced};
 
 const LONGEST_DESCRIPTION: usize = 8192;
@@ -87,8 +89,10 @@ pub(crate) fn edit(settings: &Settings, config: &Config, around: Surroundings) -
             "tags" => editor.tags(setting),
             _ => editor.scalar(key, setting),
         }
+        editor.unstick(key, setting);
     }
     editor.cloud_init();
+    editor.coherence();
     editor.edit
 }
 
@@ -125,6 +129,23 @@ impl Editor<'_> {
         let (old, shown_new) = (old.map(|text| shown(key, text)), shown(key, &new));
         self.edit.changes.push(Change::new(key, old.as_deref(), Some(&shown_new), effect));
         self.edit.writes.insert(key.to_owned(), new);
+    }
+
+    /// Sends a pending value again if it needs no restart. A write that failed on another option leaves such values.
+    fn unstick(&mut self, key: &str, setting: &Setting) {
+        let is_stuck = self.config.is_pending(key) && !self.edit.writes.contains_key(key);
+        let Some(pending) = self.config.get(key).filter(|_| is_stuck && !traits(self.kind, setting.spec).is_write_only)
+        else {
+            return;
+        };
+        let allocates = Volume::stored(setting.spec, pending).is_some_and(|it| it.backing == Backing::Disk(None));
+        let awaits_start = self.around.stage == Stage::Grown { is_running: false };
+        if !awaits_start
+            && !(setting.spec.is_volume() && allocates)
+            && self.effect(key, setting, pending) == Effect::Live
+        {
+            self.replace(key, setting, self.config.active(key), pending.to_owned());
+        }
     }
 
     fn scalar(&mut self, key: &str, setting: &Setting) {

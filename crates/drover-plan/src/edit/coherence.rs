@@ -1,0 +1,89 @@
+//! Writes that are each valid, but not beside the guest's other options.
+
+use std::collections::HashMap;
+
+use drover_schema::{GuestKind, lookup, split_list};
+
+use super::{Editor, Stage};
+use crate::Diagnostic;
+use crate::volume::{Backing, Volume};
+
+impl Editor<'_> {
+    pub(super) fn coherence(&mut self) {
+        let problems = match self.kind {
+            GuestKind::Qemu => [
+                self.boot_device(),
+                self.at_most("balloon", "memory", self.memory()),
+                self.at_most("vcpus", "sockets and cores", self.cpus()),
+            ],
+            GuestKind::Lxc => [
+                self.shared("mount path", |key| self.property(key, "mp").map(|path| path.trim_matches('/').to_owned())),
+                None,
+                None,
+            ],
+        };
+        let volume = |key: &str| match Volume::stored(
+            lookup(self.kind, key).filter(|it| it.is_volume())?,
+            self.afterwards(key)?,
+        )?
+        .backing
+        {
+            Backing::Disk(name) => name,
+            _ => None,
+        };
+        let twice = self.shared("volume", volume);
+        self.edit.problems.extend(problems.into_iter().flatten().chain(twice));
+    }
+
+    /// The option's value once the writes are made.
+    pub(super) fn afterwards(&self, key: &str) -> Option<&str> {
+        self.edit.writes.get(key).map(String::as_str).or_else(|| self.config.get(key))
+    }
+
+    fn property(&self, key: &str, name: &str) -> Option<String> {
+        lookup(self.kind, key)?.format()?.split(self.afterwards(key)?).ok()?.remove(name)
+    }
+
+    fn memory(&self) -> Option<u64> {
+        self.property("memory", "current").map_or(Some(512), |text| text.parse().ok())
+    }
+
+    fn cpus(&self) -> Option<u64> {
+        let count = |key| self.afterwards(key).map_or(Some(1), |text| text.parse::<u64>().ok());
+        count("sockets")?.checked_mul(count("cores")?)
+    }
+
+    fn at_most(&self, key: &str, bound: &str, most: Option<u64>) -> Option<Diagnostic> {
+        let (value, most) = (self.afterwards(key)?.parse::<u64>().ok()?, most?);
+        let mut involved =
+            [key].into_iter().chain(bound.split(" and ")).filter(|key| self.edit.writes.contains_key(*key));
+        let setting = self.settings.get(involved.next().filter(|_| value > most)?)?;
+        let problem = Diagnostic::error("invalid-value", format!("`{key}` is more than the {bound} allow"));
+        Some(problem.at(setting.origin, format!("`{key}` would be {value}, and may be {most} at most")))
+    }
+
+    fn boot_device(&self) -> Option<Diagnostic> {
+        let setting = self.settings.get("boot").filter(|_| self.edit.writes.contains_key("boot"))?;
+        let order = self.property("boot", "order").filter(|_| self.around.stage != Stage::Unborn)?;
+        let device =
+            split_list(&order).find(|key| self.afterwards(key).is_none() && self.settings.get(key).is_none())?;
+        let problem = Diagnostic::error("invalid-value", "invalid value for `boot`");
+        Some(problem.at(setting.origin_of("order"), format!("the VM has no `{device}`")))
+    }
+
+    /// The error for a written option that has the same `what` as another.
+    fn shared(&self, what: &str, of: impl Fn(&str) -> Option<String>) -> Option<Diagnostic> {
+        let unwritten = self.config.iter().map(|(key, _)| key).filter(|key| !self.edit.writes.contains_key(*key));
+        let mut holders: HashMap<String, &str> = unwritten.filter_map(|key| Some((of(key)?, key))).collect();
+        self.edit.writes.keys().find_map(|key| {
+            let other = holders.insert(of(key)?, key)?;
+            let problem =
+                Diagnostic::error("slot-conflict", format!("`{key}` and `{other}` would have the same {what}"));
+            Some(
+                problem
+                    .at(self.settings.get(key)?.origin, format!("`{other}` has it already"))
+                    .help(format!("change `{other}` instead")),
+            )
+        })
+    }
+}
