@@ -138,12 +138,10 @@ impl Editor<'_> {
         else {
             return;
         };
-        let allocates = Volume::stored(setting.spec, pending).is_some_and(|it| it.backing == Backing::Disk(None));
+        let volume = Volume::stored(setting.spec, pending).filter(|_| setting.spec.is_volume());
+        let allocates = volume.is_some_and(|volume| volume.backing == Backing::Disk(None));
         let awaits_start = self.around.stage == Stage::Grown { is_running: false };
-        if !awaits_start
-            && !(setting.spec.is_volume() && allocates)
-            && self.effect(key, setting, pending) == Effect::Live
-        {
+        if !awaits_start && !allocates && self.effect(key, setting, pending) == Effect::Live {
             self.replace(key, setting, self.config.active(key), pending.to_owned());
         }
     }
