@@ -4,6 +4,7 @@ mod access;
 mod cluster;
 mod download;
 mod guest;
+mod ha;
 mod lxc;
 mod nodes;
 mod pools;
@@ -25,6 +26,7 @@ pub(crate) fn routes() -> Vec<Route> {
         download::routes(),
         guest::routes(GuestKind::Lxc),
         guest::routes(GuestKind::Qemu),
+        ha::routes(),
         lxc::routes(),
         nodes::routes(),
         pools::routes(),

@@ -23,6 +23,8 @@ impl Cluster {
             storages: storages(now),
             guests: BTreeMap::from([(9000, template(release, now))]),
             access: Access { users: BTreeMap::from([(ROOT.to_owned(), root())]), ..Access::default() },
+            ha: Default::default(),
+            backups: BTreeMap::new(),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! What a cluster holds. All of it but the statistics is stored, so a field's name is part of the file's format.
 
 mod access;
+mod backup;
 mod config;
 mod datacenter;
 mod defaults;
-mod guest;
+pub(crate) mod guest;
+pub(crate) mod ha;
 mod roles;
 mod statistics;
 mod storage;
@@ -16,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 pub(crate) use self::access::{Access, Pool, Privileges, Token, User};
+pub(crate) use self::backup::Backup;
 pub(crate) use self::config::Config;
 pub(crate) use self::datacenter::Datacenter;
 pub(crate) use self::defaults::ADMIN_TOKEN;
@@ -47,6 +50,11 @@ pub(crate) struct Cluster {
     pub(crate) storages: BTreeMap<String, Storage>,
     pub(crate) guests: BTreeMap<Vmid, Guest>,
     pub(crate) access: Access,
+    #[serde(default, skip_serializing_if = "ha::Ha::is_unused")]
+    pub(crate) ha: ha::Ha,
+    /// By the node that made the archive, and then by its volume id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) backups: BTreeMap<String, BTreeMap<String, Backup>>,
 }
 
 #[derive(Serialize, Deserialize)]
