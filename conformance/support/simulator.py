@@ -1,0 +1,54 @@
+"""Runs `drover sim serve` on a free loopback port."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from support import places
+from support.api import Api
+
+HOST = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Simulator:
+    release: int
+    url: str
+    port: int
+    fingerprint: str
+    user: str
+    password: str = field(repr=False)
+    token: str = field(repr=False)
+    """The whole of it: `USER!NAME=SECRET`."""
+    api: Api
+
+
+@contextmanager
+def serve(release: int, *flags: str, time_scale: float = 0) -> Iterator[Simulator]:
+    command = [str(places.drover()), "sim", "serve", "--listen", f"{HOST}:0"]
+    command += ["--pve-version", str(release), "--time-scale", str(time_scale), *flags]
+    if "--log" not in flags and (log := os.environ.get("DROVER_SIM_LOG")):
+        command += ["--log", log]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stdout.readline() if process.stdout else ""
+            if not line:
+                raise RuntimeError(f"the simulator ended with status {process.wait()} before it served")
+            access = json.loads(line)
+            with closing(Api(access["url"], access["fingerprint"], access["token"])) as api:
+                yield Simulator(
+                    release=release,
+                    url=access["url"],
+                    port=urlsplit(access["url"]).port or 0,
+                    fingerprint=access["fingerprint"],
+                    user=access["user"],
+                    password=access["password"],
+                    token=access["token"],
+                    api=api,
+                )
+        finally:
+            process.kill()
