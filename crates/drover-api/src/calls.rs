@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    Client, ConfigRow, Error, ErrorKind, GuestRow, Method, Request, Resources, RunningTask, StorageRow, VolumeRow,
-    lenient,
+    Client, ConfigRow, Error, ErrorKind, GuestRow, Method, Request, Resources, RunningTask, StorageRow, Upid,
+    VolumeRow, lenient,
 };
 
 /// Far above the number of tasks that a node can run; the default of 50 is not.
@@ -143,6 +143,13 @@ impl Client {
             self.call_for(&request.with("source", "active").with("limit", ACTIVE_TASK_LIMIT)).await?;
         tasks.retain(|task| task.endtime.is_none());
         Ok(tasks)
+    }
+
+    /// The newest task of this type for a guest, ended or not, among those that this login may see.
+    pub async fn last_task(&self, node: &str, task_type: &str, vmid: u32) -> Result<Option<Upid>, Error> {
+        let request = Request::new(Method::Get, ["nodes", node, "tasks"]).with("source", "all").with("limit", 1);
+        let tasks: Vec<RunningTask> = self.call_for(&request.with("typefilter", task_type).with("vmid", vmid)).await?;
+        Ok(tasks.into_iter().next().map(|task| task.upid))
     }
 }
 

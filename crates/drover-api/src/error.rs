@@ -201,6 +201,11 @@ impl Error {
         self.0.task.as_ref()
     }
 
+    /// Whether a task's worker was killed or lost with its node, so that nothing has cleaned up after it.
+    pub fn is_of_dead_worker(&self) -> bool {
+        self.0.task.is_some() && self.0.message == NO_EXIT_STATUS
+    }
+
     /// The end of the failed task's log.
     pub fn log(&self) -> &[String] {
         &self.0.log

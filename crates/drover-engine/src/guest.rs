@@ -8,7 +8,7 @@ use drover_plan::internal::{Attempt, Job, Next, Sight, Step};
 use crate::Engine;
 use crate::journal::Journal;
 use crate::lanes::Lanes;
-use crate::look::{is_worked_on, look};
+use crate::look::{has_dead_maker, is_worked_on, look};
 use crate::operations::{perform, words};
 use crate::patience::Patience;
 
@@ -55,6 +55,7 @@ impl Worker<'_> {
                     self.look().await?
                 }
                 Next::Await(lock) => self.outwait(&lock).await?,
+                Next::Vouch => self.vouch().await?,
                 Next::Done(warnings) => {
                     self.journal.finish(warnings);
                     return Ok(());
@@ -101,9 +102,7 @@ impl Worker<'_> {
     /// Looks at what a failed step has left, and goes on from there if that can help.
     async fn recover(&mut self, step: &Step, makes: bool, error: Error) -> Result<Sight, Failure> {
         let (kind, place) = (error.kind(), self.attempt.place().clone());
-        if kind == ErrorKind::OutcomeUnknown {
-            self.attempt.lost(step);
-        }
+        self.attempt.failed(step, kind != ErrorKind::OutcomeUnknown || error.is_of_dead_worker());
         if kind.is_transient() {
             let held = if let Step::Clone { source, .. } = step { source } else { &place };
             // A template's tasks are other clones, which may be failing on the same storage lock as this one.
@@ -127,7 +126,32 @@ impl Worker<'_> {
             (ErrorKind::Forbidden, _) => self.attempt.can_do_with_less(step),
             _ => false,
         };
-        if is_hopeful && self.patience.allows_another().await { Ok(sight) } else { Err(error.into()) }
+        if is_hopeful && self.patience.allows_another().await {
+            return Ok(sight);
+        }
+        // A refused parameter comes before any write, and a failed hot-plug after all the others have been tried.
+        if let Some(step) = self.attempt.salvage(&sight).filter(|_| kind != ErrorKind::Parameter)
+            && perform(self.engine, &place, &step, true).await.is_ok()
+            && let Ok(sight) = look(&self.engine.client, &place).await
+        {
+            self.note(&sight);
+        }
+        Err(error.into())
+    }
+
+    async fn vouch(&mut self) -> Result<Sight, Failure> {
+        let place = self.attempt.place().clone();
+        if has_dead_maker(&self.engine.client, &place).await? {
+            self.journal.finish(Vec::new());
+            return Err(Failure::Own(format!(
+                "the worker that was making {place} died, perhaps before it had set the password and keys: run `{}` \
+                 on {}, then run drover again",
+                place.command("destroy"),
+                place.node,
+            )));
+        }
+        self.attempt.vouch();
+        self.look().await
     }
 
     async fn outwait(&mut self, lock: &str) -> Result<Sight, Failure> {

@@ -65,6 +65,12 @@ pub(crate) async fn is_worked_on(client: &Client, place: &Place, is_new: bool) -
     tasks.iter().any(|task| is_new && is_clone(&task.upid) || task.upid.subject() == vmid && holds_locks(&task.upid))
 }
 
+/// Waits for the task that made a container, if this login can see it, and says whether its worker died.
+pub(crate) async fn has_dead_maker(client: &Client, place: &Place) -> Result<bool, Error> {
+    let Some(upid) = client.last_task(&place.node, "vzcreate", place.vmid).await? else { return Ok(false) };
+    Ok(client.wait(&upid).await.is_err_and(|error| error.is_of_dead_worker()))
+}
+
 fn is_clone(upid: &Upid) -> bool {
     matches!(upid.task_type(), "qmclone" | "vzclone")
 }

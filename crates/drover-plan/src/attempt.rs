@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_schema::DiskSize;
+use drover_schema::{DiskSize, GuestKind};
 
 use crate::config::Config;
+use crate::creation::template_of;
 use crate::edit::{Edit, Stage};
 use crate::job::{Birth, Convergence, Fallback, Job, Work};
 use crate::mark::{CONFIGURE, SECRETS, START};
 use crate::snapshot::Place;
 use crate::vmid::LONGEST_WALK;
 use crate::volume::with_size;
-use crate::{Change, Mark, State};
+use crate::{Change, Mark, State, is_secret_option};
 
 /// What is on the attempt's VMID.
 pub enum Sight {
@@ -28,6 +29,9 @@ pub enum Next {
     MoveOn,
     /// Look again once Proxmox has lifted this lock.
     Await(String),
+    /// Go on only if the task that made this container did not die, then call [`Attempt::vouch`]. Proxmox writes a
+    /// container's config, with no lock, before it sets its password and keys.
+    Vouch,
     /// The work is done, though perhaps with these warnings.
     Done(Vec<String>),
     /// Going on could harm a guest, or would go beyond the plan.
@@ -88,10 +92,14 @@ pub struct Attempt<'a> {
 struct Progress {
     /// The guest has been seen whole, or was made by this attempt. Any other on its VMID is then someone else's.
     is_established: bool,
+    /// The task that made it is known not to have died.
+    is_vouched_for: bool,
     /// A call to make it got no answer.
     may_have_made: bool,
     /// Each option is written once, so that a value that Proxmox rewrites cannot keep the loop going.
     written: BTreeSet<String>,
+    /// Options of a write that failed. Proxmox takes a VM's one by one, and leaves those before a fault pending.
+    half_written: BTreeSet<String>,
     resized: BTreeSet<String>,
     is_in_pool: bool,
     has_switched_power: bool,
@@ -207,6 +215,10 @@ impl<'a> Attempt<'a> {
 
     fn converge(&mut self, work: &Convergence, config: &Config, mark: &Mark) -> Next {
         let progress = &self.progress;
+        let is_unpacked = self.place.kind == GuestKind::Lxc && template_of(mark).is_none();
+        if is_unpacked && mark.owes(CONFIGURE) && !work.was_running && !progress.is_vouched_for {
+            return Next::Vouch;
+        }
         // First, so that the changes take effect at once and nothing is plugged into a guest that is about to stop.
         if work.state == Some(State::Stopped) && work.was_running && !progress.has_switched_power {
             return Next::Do(Step::Shutdown { forcing: false });
@@ -282,6 +294,9 @@ impl<'a> Attempt<'a> {
             ));
         }
 
+        let stuck = self.stuck(config).into_iter().filter(|(option, _)| !edit.writes.contains_key(option));
+        writes.extend(stuck);
+
         let tag = work.target.index_tag.as_str();
         let lacks_tag = mark.owes(CONFIGURE) && !config.tags().any(|own| own.eq_ignore_ascii_case(tag));
         self.progress.is_tagging = lacks_tag && !self.progress.goes_untagged && !self.progress.written.contains("tags");
@@ -300,7 +315,9 @@ impl<'a> Attempt<'a> {
     pub fn succeeded(&mut self, step: &Step) {
         let progress = &mut self.progress;
         match step {
-            Step::Create { .. } | Step::Clone { .. } => (progress.is_established, progress.is_in_pool) = (true, true),
+            Step::Create { .. } | Step::Clone { .. } => {
+                (progress.is_established, progress.is_vouched_for, progress.is_in_pool) = (true, true, true);
+            }
             Step::Configure { writes, .. } => progress.written.extend(writes.keys().cloned()),
             Step::Record { .. } => progress.records += 1,
             Step::Resize { disk, .. } => progress.resized.extend([disk.clone()]),
@@ -310,9 +327,36 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Notes that a step got no answer, and so may have been carried out.
-    pub fn lost(&mut self, step: &Step) {
-        self.progress.may_have_made |= matches!(step, Step::Create { .. } | Step::Clone { .. });
+    pub fn vouch(&mut self) {
+        self.progress.is_vouched_for = true;
+    }
+
+    /// Notes that a step failed. With no answer, it may have been carried out all the same.
+    pub fn failed(&mut self, step: &Step, is_answered: bool) {
+        match step {
+            Step::Create { .. } | Step::Clone { .. } => self.progress.may_have_made |= !is_answered,
+            Step::Configure { writes, .. } if is_answered => self.progress.half_written.extend(writes.keys().cloned()),
+            _ => {}
+        }
+    }
+
+    /// The last step of an attempt that has failed. Later runs would take what it sends for waiting on a restart.
+    pub fn salvage(&self, sight: &Sight) -> Option<Step> {
+        let Sight::Guest(_, config) = sight else { return None };
+        let (writes, digest) = (self.stuck(config), config.get("digest").map(str::to_owned));
+        (self.recognises(sight) && !writes.is_empty()).then(|| Step::Configure { writes, digest, storages: Vec::new() })
+    }
+
+    /// The values that a failed write left pending. Only those that are sent again take effect without a restart.
+    fn stuck(&self, config: &Config) -> BTreeMap<String, String> {
+        let Progress { half_written, written, .. } = &self.progress;
+        let is_stuck =
+            |key: &&String| self.place.kind == GuestKind::Qemu && config.is_pending(key) && !is_secret_option(key);
+        half_written
+            .difference(written)
+            .filter(is_stuck)
+            .filter_map(|key| Some((key.clone(), config.get(key)?.to_owned())))
+            .collect()
     }
 
     /// Notes that a step was forbidden, and says whether there is a way round. The fleet's tag is only an index.

@@ -180,17 +180,16 @@ async fn another_clone_of_the_template_does_not_prolong_the_retries() {
 }
 
 #[tokio::test]
-async fn a_live_change_that_a_failed_write_left_pending_is_sent_again() {
+async fn a_refused_write_leaves_no_live_change_pending() {
     let lab = Lab::new().await;
     lab.marked_vm("a", 100, &[("net0", "virtio,bridge=vmbr0")]).await;
     // Proxmox takes a write's options in no fixed order, and stops at one that a token may not set.
-    for tag in 1..20 {
-        let wanted = |extra: &str| fleet(&format!("a: {{net0: {{tag: {tag}}}{extra}}}"));
-        let report = lab.run(&lab.plan(&wanted(", serial1: /dev/ttyS0")).await).await;
-        if !report.guests[0].pending.is_empty() {
-            lab.apply(&wanted("")).await;
-            return assert!(!lab.plan(&wanted("")).await.differs());
-        }
+    let mut applied = 0;
+    for tag in 1..12 {
+        let report =
+            lab.run(&lab.plan(&fleet(&format!("a: {{net0: {{tag: {tag}}}, serial1: /dev/ttyS0}}"))).await).await;
+        assert_eq!((report.guests[0].outcome, report.guests[0].pending.as_slice()), (Failed, [].as_slice()));
+        applied += usize::from(lab.config(100).await["net0"].ends_with(&format!("tag={tag}")));
     }
-    panic!("no write was left half done");
+    assert!(applied > 0, "no write was left half done");
 }

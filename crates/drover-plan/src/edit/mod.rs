@@ -17,7 +17,6 @@ use crate::mark::{CONFIGURE, SECRETS};
 use crate::settings::{Setting, Settings, noun};
 use crate::storage::Storages;
 use crate::table::{self, Transition, traits};
-use crate::volume::{Backing, Volume};
 use crate::{Change, Diagnostic, Difference, Effect, Mark, Origin, Sourced};
 
 const LONGEST_DESCRIPTION: usize = 8192;
@@ -89,7 +88,6 @@ pub(crate) fn edit(settings: &Settings, config: &Config, around: Surroundings) -
             "tags" => editor.tags(setting),
             _ => editor.scalar(key, setting),
         }
-        editor.unstick(key, setting);
     }
     editor.cloud_init();
     editor.coherence();
@@ -129,21 +127,6 @@ impl Editor<'_> {
         let (old, shown_new) = (old.map(|text| shown(key, text)), shown(key, &new));
         self.edit.changes.push(Change::new(key, old.as_deref(), Some(&shown_new), effect));
         self.edit.writes.insert(key.to_owned(), new);
-    }
-
-    /// Sends a pending value again if it needs no restart. A write that failed on another option leaves such values.
-    fn unstick(&mut self, key: &str, setting: &Setting) {
-        let is_stuck = self.config.is_pending(key) && !self.edit.writes.contains_key(key);
-        let Some(pending) = self.config.get(key).filter(|_| is_stuck && !traits(self.kind, setting.spec).is_write_only)
-        else {
-            return;
-        };
-        let volume = Volume::stored(setting.spec, pending).filter(|_| setting.spec.is_volume());
-        let allocates = volume.is_some_and(|volume| volume.backing == Backing::Disk(None));
-        let awaits_start = self.around.stage == Stage::Grown { is_running: false };
-        if !awaits_start && !allocates && self.effect(key, setting, pending) == Effect::Live {
-            self.replace(key, setting, self.config.active(key), pending.to_owned());
-        }
     }
 
     fn scalar(&mut self, key: &str, setting: &Setting) {
