@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -13,6 +13,9 @@ use tokio::time::Instant;
 
 use crate::transport::Transport;
 use crate::{Credentials, Error, ErrorKind, Method, Request, lenient};
+
+/// Only what a cookie cannot hold. Proxmox unescapes the rest as well, but not every stand-in for it does.
+const ESCAPED_IN_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%').add(b',').add(b';').add(b'\\');
 
 const TICKET_LIFETIME: Duration = Duration::from_secs(7200);
 const RENEW_AFTER: Duration = Duration::from_secs(3600);
@@ -153,7 +156,7 @@ async fn post(transport: &Transport, request: &Request) -> Result<Ticket, Error>
 
 impl Ticket {
     fn cookie(&self) -> String {
-        utf8_percent_encode(&self.text, NON_ALPHANUMERIC).to_string()
+        utf8_percent_encode(&self.text, ESCAPED_IN_COOKIE).to_string()
     }
 
     fn headers(&self, request: &Request) -> Result<HeaderMap, Error> {

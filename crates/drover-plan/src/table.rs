@@ -101,7 +101,13 @@ const LXC: Table = &[
 const REPLUGS_A_CARD: &[&str] = &["model", "macaddr", "queues", "mtu"];
 
 fn usb_is_live(change: &Transition) -> bool {
-    change.hotplugs("usb") && matches!(change.config.active("ostype"), Some("l26" | "win8" | "win10" | "win11"))
+    let pinned = change.config.active("machine").and_then(|machine| {
+        let (major, minor) = machine.split([',', '+']).next()?.rsplit('-').next()?.split_once('.')?;
+        Some((major.parse::<u32>().ok()?, minor.parse::<u32>().ok()?))
+    });
+    pinned.is_none_or(|version| version >= (7, 1))
+        && change.hotplugs("usb")
+        && matches!(change.config.active("ostype"), Some("l26" | "win8" | "win10" | "win11"))
 }
 
 fn hotplug_is_live(change: &Transition) -> bool {

@@ -29,7 +29,7 @@ fn denied() -> Reply {
 }
 
 fn assert_carries(seen: &Seen, name: &str) {
-    assert_eq!(seen.header("cookie"), Some(&*format!("PVEAuthCookie=PVE%3A{name}%2B%2F%3D")));
+    assert_eq!(seen.header("cookie"), Some(&*format!("PVEAuthCookie=PVE:{name}+/=")));
     assert_eq!(seen.header("csrfpreventiontoken"), Some(&*format!("csrf:{name}")));
 }
 
