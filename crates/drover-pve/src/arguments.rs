@@ -156,6 +156,18 @@ pub(crate) struct Serve {
     /// The Proxmox VE release to imitate: 8 or 9
     #[arg(long, value_name = "MAJOR", default_value = "9", value_parser = release)]
     pub(crate) pve_version: Release,
+    /// Append one line of JSON to this file for each request, with secrets masked
+    #[arg(long, value_name = "FILE")]
+    pub(crate) log: Option<PathBuf>,
+    /// Write the certificate authority's PEM to this file, for clients to trust
+    #[arg(long, value_name = "FILE")]
+    pub(crate) ca: Option<PathBuf>,
+    /// Add this round trip to each request, up to a minute, as for a distant cluster
+    #[arg(long, value_name = "MS", default_value = "0", value_parser = clap::value_parser!(u64).range(..=60_000))]
+    pub(crate) latency: u64,
+    /// Decides MAC addresses, UUIDs, and whatever else is left to chance
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub(crate) seed: u64,
 }
 
 /// Splits each `K=V`. This is not left to clap, whose error would repeat a value that may be a secret.

@@ -24,6 +24,7 @@ pub(crate) async fn with_connection<T>(
     let path = state_file()?;
     let mut settings = Settings::default();
     settings.time_scale = time_scale()?;
+    settings.log = path_variable("DROVER_SIM_LOG");
     let simulator = context.interruptible(open_when_free(&path, settings, context)).await??;
     remark(context, format!("this cluster is simulated, and kept in {}", path.display()));
 

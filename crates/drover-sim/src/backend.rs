@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use drover_schema::Release;
 use tokio::sync::watch;
@@ -11,8 +12,10 @@ use crate::cluster::{Cluster, Statistics};
 use crate::error::Error;
 use crate::faults::Faults;
 use crate::locks::Locks;
+use crate::log_file::LogFile;
 use crate::request_log::LoggedRequest;
 use crate::secrets::Signer;
+use crate::simulator::Settings;
 use crate::store::Store;
 use crate::tasks::Tasks;
 
@@ -33,6 +36,8 @@ pub(crate) struct State {
 pub(crate) struct Backend {
     pub(crate) release: Release,
     pub(crate) clock: Clock,
+    pub(crate) latency: Duration,
+    pub(crate) log: Option<LogFile>,
     pub(crate) state: Mutex<State>,
     pub(crate) tasks: Mutex<Tasks>,
     pub(crate) locks: Locks,
@@ -45,12 +50,14 @@ pub(crate) struct Backend {
 }
 
 impl Backend {
-    pub(crate) fn new(cluster: Cluster, tasks: Tasks, clock: Clock, seed: u64, store: Option<Store>) -> Self {
+    pub(crate) fn new(cluster: Cluster, tasks: Tasks, clock: Clock, settings: &Settings, store: Option<Store>) -> Self {
         // A reopened cluster must not deal the same MAC addresses again.
-        let random = fastrand::Rng::with_seed(seed ^ cluster.revision.rotate_left(32));
+        let random = fastrand::Rng::with_seed(settings.seed ^ cluster.revision.rotate_left(32));
         Self {
             release: cluster.release,
             clock,
+            latency: settings.latency,
+            log: settings.log.clone().map(LogFile),
             state: Mutex::new(State { cluster, statistics: Statistics::default(), random, signer: Signer::new() }),
             tasks: Mutex::new(tasks),
             locks: Locks::default(),

@@ -40,6 +40,14 @@ pub enum Error {
         /// The system's reason.
         source: io::Error,
     },
+    /// The request log could not be written.
+    #[error("cannot write the request log {}", path.display())]
+    Log {
+        /// The log's file.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
     /// The address could not be bound.
     #[error("cannot listen on {address}")]
     Listen {

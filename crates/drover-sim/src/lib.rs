@@ -27,6 +27,7 @@ mod error;
 mod faults;
 mod http;
 mod locks;
+mod log_file;
 mod options;
 mod params;
 mod recovery;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use drover_schema::{GuestKind, Release, check_format};
+use serde_json::{Value, json};
 
 use crate::options;
 use crate::refusal::{Outcome, Refusal};
@@ -132,6 +133,23 @@ impl Param {
         Self { range: (self.range.0, max.into()), ..self }
     }
 
+    fn describe(&self) -> Value {
+        let ((shortest, longest), (least, most)) = (self.length, self.range);
+        let bound = |number: f64| if number.fract() == 0.0 { json!(number as i64) } else { json!(number) };
+        let fields = [
+            ("type", Some(json!(self.type_name))),
+            ("optional", (!self.required).then(|| json!(1))),
+            ("format", self.format.map(Value::from)),
+            ("requires", self.requires.map(Value::from)),
+            ("enum", (!self.choices.is_empty()).then(|| json!(self.choices))),
+            ("minLength", (shortest > 0).then(|| json!(shortest))),
+            ("maxLength", (longest < usize::MAX).then(|| json!(longest))),
+            ("minimum", (least > f64::MIN).then(|| bound(least))),
+            ("maximum", (most < f64::MAX).then(|| bound(most))),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
     fn check(&self, text: &str) -> Result<(), String> {
         let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
         let is_of_type = match self.type_name {
@@ -184,6 +202,22 @@ pub(crate) struct Declared {
 }
 
 impl Declared {
+    /// Each parameter by name. A numbered family of options is one entry, such as `net[n]`.
+    pub(crate) fn describe(&self, release: Release) -> Value {
+        let options = self.options_of.into_iter().flat_map(|kind| {
+            drover_schema::options(kind).filter_map(move |option| {
+                let (first, shown) = match option.slots() {
+                    Some(_) => (format!("{}0", option.name()), format!("{}[n]", option.name())),
+                    None => (option.name().to_owned(), option.name().to_owned()),
+                };
+                let option = options::settable(kind, &first, release)?;
+                Some((shown, json!({ "type": options::type_name(option), "optional": 1 })))
+            })
+        });
+        let own = self.params.iter().filter(|param| param.since <= release);
+        options.chain(own.map(|param| (param.name.to_owned(), param.describe()))).collect()
+    }
+
     pub(crate) fn validate(&self, sent: BTreeMap<String, Sent>, release: Release, is_root: bool) -> Outcome<Params> {
         let declared = || self.params.iter().filter(|param| param.since <= release);
         let mut errors = BTreeMap::new();

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
 
-use drover_schema::GuestKind;
-use serde_json::Value;
+use drover_schema::{GuestKind, Release};
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::api;
@@ -19,6 +19,10 @@ use crate::request_log::is_write;
 use crate::scope::Scope;
 
 static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(api::routes);
+
+pub(crate) fn all(release: Release) -> impl Iterator<Item = &'static Route> {
+    ROUTES.iter().filter(move |route| route.since <= release)
+}
 
 /// A successful answer.
 pub(crate) struct Reply {
@@ -63,7 +67,8 @@ type Guard = Box<dyn Fn(&Scope<'_>, &Unchecked<'_>) -> Outcome + Send + Sync>;
 type Handler = Box<dyn Fn(Call) -> Pin<Box<dyn Future<Output = Outcome<Reply>> + Send>> + Send + Sync>;
 
 pub(crate) struct Route {
-    method: &'static str,
+    pub(crate) method: &'static str,
+    since: Release,
     segments: Vec<String>,
     declared: Declared,
     guards: Vec<Guard>,
@@ -88,9 +93,11 @@ impl Route {
             ("{volume}", Param::text("volume")),
             ("{upid}", Param::text("upid")),
         ];
-        let params = in_path.into_iter().filter(|(name, _)| path.contains(name)).map(|(_, param)| param).collect();
+        let params =
+            in_path.into_iter().filter(|(name, _)| path.contains(name)).map(|(_, param)| param.required()).collect();
         Self {
             method,
+            since: Release::V8,
             segments: segments(path).map(str::to_owned).collect(),
             declared: Declared { params, options_of: None },
             guards: Vec::new(),
@@ -104,6 +111,23 @@ impl Route {
     pub(crate) fn params(mut self, params: impl IntoIterator<Item = Param>) -> Self {
         self.declared.params.extend(params);
         self
+    }
+
+    /// Earlier releases do not have this call.
+    #[allow(dead_code)]
+    pub(crate) fn since(mut self, release: Release) -> Self {
+        self.since = release;
+        self
+    }
+
+    pub(crate) fn segments(&self) -> &[String] {
+        &self.segments
+    }
+
+    /// In the shape of Proxmox's published schema.
+    pub(crate) fn describe(&self, release: Release) -> Value {
+        let parameters = json!({ "additionalProperties": 0, "properties": self.declared.describe(release) });
+        json!({ "method": self.method, "parameters": parameters })
     }
 
     pub(crate) fn options_of(mut self, kind: GuestKind) -> Self {
@@ -185,7 +209,7 @@ enum Entrance {
 
 async fn run(backend: &Arc<Backend>, request: Inbound<'_>, entrance: Entrance, aftermath: Aftermath) -> Outcome<Reply> {
     let Inbound { user, method, path, mut sent } = request;
-    let mut candidates = ROUTES.iter().filter(|route| route.method == method);
+    let mut candidates = all(backend.release).filter(|route| route.method == method);
     let Some((route, captured)) = candidates.find_map(|route| Some((route, route.capture(path)?))) else {
         return Err(Refusal::new(501, format!("Method '{method} {path}' not implemented")));
     };

@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use drover_schema::Release;
 use serde_json::Value;
@@ -15,6 +16,7 @@ use crate::cluster::{ADMIN_TOKEN, Cluster, ROOT};
 use crate::error::Error;
 use crate::faults::{HeldTask, RequestFault};
 use crate::http::{self, Server};
+use crate::log_file::LogFile;
 use crate::params::sent_as_text;
 use crate::recovery;
 use crate::refusal::Refusal;
@@ -34,11 +36,15 @@ pub struct Settings {
     pub time_scale: f64,
     /// Decides MAC addresses, UUIDs, and the orders that Proxmox leaves to chance.
     pub seed: u64,
+    /// A file that gets one line of JSON for each HTTP request, with its answer. Processes can share it.
+    pub log: Option<PathBuf>,
+    /// The round trip to a distant cluster, added to each HTTP request. The time scale does not apply to it.
+    pub latency: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { release: Release::V9, time_scale: 0.0, seed: 0 }
+        Self { release: Release::V9, time_scale: 0.0, seed: 0, log: None, latency: Duration::ZERO }
     }
 }
 
@@ -63,7 +69,7 @@ impl Simulator {
     fn with_default_cluster(settings: &Settings, store: Option<Store>) -> Self {
         let clock = Clock::new(settings.time_scale);
         let cluster = Cluster::with_defaults(settings.release, clock.unix_time());
-        Self { backend: Arc::new(Backend::new(cluster, Tasks::default(), clock, settings.seed, store)) }
+        Self { backend: Arc::new(Backend::new(cluster, Tasks::default(), clock, settings, store)) }
     }
 
     /// The cluster kept in the file `path`, or the default one if there is no such file yet.
@@ -77,8 +83,7 @@ impl Simulator {
             simulator.backend.mark_unsaved();
             return simulator.backend.save().map(|()| simulator);
         };
-        let backend =
-            Arc::new(Backend::new(cluster, Tasks::restore(tasks), Clock::new(0.0), settings.seed, Some(store)));
+        let backend = Arc::new(Backend::new(cluster, Tasks::restore(tasks), Clock::new(0.0), &settings, Some(store)));
         recovery::finish_tasks(&backend).await;
         backend.clock.set_scale(settings.time_scale);
         Ok(Self { backend })
@@ -91,16 +96,17 @@ impl Simulator {
 
     /// Serves the API over HTTPS until the [`Server`] is dropped.
     pub async fn serve(&self, listen: SocketAddr) -> Result<Server, Error> {
+        self.backend.log.as_ref().map_or(Ok(()), LogFile::check)?;
         Server::start(self.clone(), listen).await
     }
 
     /// Answers one HTTP request with no socket. The answer's reason phrase is its [`hyper::ext::ReasonPhrase`].
-    pub(crate) async fn handle(&self, request: hyper::Request<Vec<u8>>) -> hyper::Response<Vec<u8>> {
+    pub async fn handle(&self, request: hyper::Request<Vec<u8>>) -> hyper::Response<Vec<u8>> {
         http::handle(&self.backend, request).await
     }
 
     /// An administrator's API token, as `user@realm!name=secret`.
-    pub(crate) fn token(&self) -> String {
+    pub fn token(&self) -> String {
         format!(
             "{ADMIN_TOKEN}={}",
             lock(&self.backend.state).cluster.access.token_secret(ADMIN_TOKEN).unwrap_or_default()
@@ -108,7 +114,7 @@ impl Simulator {
     }
 
     /// The password of `root@pam`.
-    pub(crate) fn password(&self) -> String {
+    pub fn password(&self) -> String {
         lock(&self.backend.state).cluster.access.password(ROOT).unwrap_or_default().to_owned()
     }
 

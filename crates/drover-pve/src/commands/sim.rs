@@ -1,5 +1,7 @@
 //! `drover sim serve`.
 
+use std::time::Duration;
+
 use drover_plan::Diagnostic;
 use drover_sim::{Settings, Simulator};
 use serde_json::json;
@@ -13,7 +15,14 @@ pub(super) async fn serve(options: Serve, context: &Context) -> Result<(), Failu
     let mut settings = Settings::default();
     settings.release = options.pve_version;
     settings.time_scale = options.time_scale;
+    settings.seed = options.seed;
+    settings.log = options.log;
+    settings.latency = Duration::from_millis(options.latency);
     let server = Simulator::new(settings).serve(options.listen).await?;
+    if let Some(path) = &options.ca {
+        std::fs::write(path, server.ca_pem())
+            .map_err(|error| Failure::system(&format!("cannot write {}", path.display()), &error))?;
+    }
 
     let access = json!({
         "url": server.url(),

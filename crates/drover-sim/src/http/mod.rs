@@ -1,5 +1,6 @@
 //! Proxmox's HTTP layer, with no socket in sight: one request in, one response out.
 
+mod api_viewer;
 mod body;
 mod certificate;
 mod login;
@@ -17,7 +18,9 @@ use serde_json::{Map, Value};
 
 pub use self::server::Server;
 use crate::backend::{Backend, lock};
+use crate::error::Error;
 use crate::faults::RequestFault;
+use crate::log_file::Line;
 use crate::params::Sent;
 use crate::refusal::{Outcome, Refusal};
 use crate::request_log::{LoggedRequest, masked};
@@ -38,6 +41,24 @@ enum Answer {
     Http(Refusal),
     /// From the login check, which sends no body.
     Unauthorized(Refusal),
+    /// A static file, which needs no login.
+    ApiViewer,
+}
+
+impl Answer {
+    /// The simulator's own trouble, which must not pass unseen.
+    fn of_error(error: &Error) -> Self {
+        let cause = std::error::Error::source(error).map(|cause| format!(": {cause}")).unwrap_or_default();
+        Self::Api(Err(Refusal::failure(format!("{error}{cause}"))))
+    }
+
+    fn outcome(&self) -> Result<&Value, &Refusal> {
+        match self {
+            Self::ApiViewer => Ok(&Value::Null),
+            Self::Api(Ok(reply)) => Ok(&reply.data),
+            Self::Api(Err(refusal)) | Self::Http(refusal) | Self::Unauthorized(refusal) => Err(refusal),
+        }
+    }
 }
 
 pub(crate) async fn handle(backend: &Arc<Backend>, request: Request<Vec<u8>>) -> Response<Vec<u8>> {
@@ -46,14 +67,22 @@ pub(crate) async fn handle(backend: &Arc<Backend>, request: Request<Vec<u8>>) ->
     let sent = body::parameters(&request);
     let is_recorded = lock(&backend.requests).is_some();
     let params = sent.as_ref().ok().filter(|_| is_recorded).map(masked).unwrap_or_default();
+    let line = backend.log.as_ref().map(|log| {
+        let (method, path) = (request.method().as_str(), path.unwrap_or(&full_path));
+        (log, Line::of_request(backend.release, method, path, sent.as_ref().unwrap_or(&BTreeMap::new())))
+    });
 
+    travel(backend).await;
     let mut answer = match path {
         Some(path) => answer(backend, &request, path, sent).await,
+        None if full_path == api_viewer::PATH && request.method() == Method::GET => Answer::ApiViewer,
         None => Answer::Http(Refusal::new(501, "no such uri")),
     };
     if let Err(error) = backend.save() {
-        let cause = std::error::Error::source(&error).map(|cause| format!(": {cause}")).unwrap_or_default();
-        answer = Answer::Api(Err(Refusal::failure(format!("{error}{cause}"))));
+        answer = Answer::of_error(&error);
+    }
+    if let Some(Err(error)) = line.map(|(log, line)| log.append(&line.answered(answer.outcome()))) {
+        answer = Answer::of_error(&error);
     }
     let response = respond(answer, backend.release);
     if response.status() == StatusCode::UNAUTHORIZED {
@@ -68,7 +97,15 @@ pub(crate) async fn handle(backend: &Arc<Backend>, request: Request<Vec<u8>>) ->
             connection: request.extensions().get().map_or(0, |ConnectionId(id)| *id),
         });
     }
+    travel(backend).await;
     response
+}
+
+/// One way of the round trip.
+async fn travel(backend: &Backend) {
+    if !backend.latency.is_zero() {
+        tokio::time::sleep(backend.latency / 2).await;
+    }
 }
 
 async fn answer(
@@ -125,6 +162,11 @@ fn respond(answer: Answer, release: Release) -> Response<Vec<u8>> {
     // Release 8 began by telling the reason in the status line alone.
     let reason_in_body = release >= Release::V9;
     match answer {
+        Answer::ApiViewer => {
+            let mut response = Response::new(api_viewer::script(release).into_bytes());
+            response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/javascript"));
+            response
+        }
         Answer::Api(Ok(Reply { data, total })) => {
             let total = total.filter(|total| *total > 0).map(|total| ("total", total.into()));
             json_response([("data", data)].into_iter().chain(total))

@@ -8,6 +8,7 @@ mod odd_input;
 mod pools;
 mod privileges;
 mod published;
+mod request_log;
 mod state_file;
 mod storage;
 mod support;
