@@ -3,9 +3,11 @@
 import json
 import os
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from support import places
@@ -24,7 +26,17 @@ class Simulator:
     password: str = field(repr=False)
     token: str = field(repr=False)
     """The whole of it: `USER!NAME=SECRET`."""
+    ca: Path
+    """The certificate authority's PEM."""
     api: Api
+
+    @property
+    def token_name(self) -> str:
+        return self.token.partition("!")[2].partition("=")[0]
+
+    @property
+    def token_secret(self) -> str:
+        return self.token.partition("=")[2]
 
 
 @contextmanager
@@ -33,7 +45,12 @@ def serve(release: int, *flags: str, time_scale: float = 0) -> Iterator[Simulato
     command += ["--pve-version", str(release), "--time-scale", str(time_scale), *flags]
     if "--log" not in flags and (log := os.environ.get("DROVER_SIM_LOG")):
         command += ["--log", log]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [*command, "--ca", ca := Path(folder, "ca.pem")], stdout=subprocess.PIPE, text=True
+        ) as process,
+    ):
         try:
             line = process.stdout.readline() if process.stdout else ""
             if not line:
@@ -48,6 +65,7 @@ def serve(release: int, *flags: str, time_scale: float = 0) -> Iterator[Simulato
                     user=access["user"],
                     password=access["password"],
                     token=access["token"],
+                    ca=ca,
                     api=api,
                 )
         finally:

@@ -1,0 +1,1 @@
+"""Real, unmodified clients of Proxmox VE, run against the simulator."""
