@@ -1,5 +1,6 @@
 //! Everything that the requests and workers of one simulator share.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use drover_schema::Release;
 use tokio::sync::watch;
 
 use crate::clock::Clock;
-use crate::cluster::{Cluster, Statistics};
+use crate::cluster::{Cluster, Statistics, Volume};
 use crate::error::Error;
 use crate::faults::Faults;
 use crate::locks::Locks;
@@ -41,6 +42,8 @@ pub(crate) struct Backend {
     pub(crate) state: Mutex<State>,
     pub(crate) tasks: Mutex<Tasks>,
     pub(crate) locks: Locks,
+    /// Uploaded files, by their temporary names.
+    pub(crate) spool: Mutex<HashMap<String, Volume>>,
     pub(crate) faults: Mutex<Faults>,
     pub(crate) requests: Mutex<Option<Vec<LoggedRequest>>>,
     /// Every request and worker holds a receiver. It turns `true` when the simulator closes.
@@ -61,6 +64,7 @@ impl Backend {
             state: Mutex::new(State { cluster, statistics: Statistics::default(), random, signer: Signer::new() }),
             tasks: Mutex::new(tasks),
             locks: Locks::default(),
+            spool: Mutex::default(),
             faults: Mutex::default(),
             requests: Mutex::default(),
             closing: watch::Sender::new(false),

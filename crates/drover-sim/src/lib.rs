@@ -28,6 +28,7 @@ mod faults;
 mod http;
 mod locks;
 mod log_file;
+mod measure;
 mod options;
 mod params;
 mod recovery;

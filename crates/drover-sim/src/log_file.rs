@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::error::Error;
 use crate::params::Sent;
 use crate::refusal::Refusal;
-use crate::request_log::{MASK, is_secret};
+use crate::request_log::{MASK, is_secret, is_secret_in};
 
 /// Fields of an answer that would let their reader log in.
 const SECRET_FIELDS: [&str; 3] = ["ticket", "CSRFPreventionToken", "recovery"];
@@ -44,7 +44,7 @@ pub(crate) struct Line(serde_json::Map<String, Value>);
 impl Line {
     pub(crate) fn of_request(release: Release, method: &str, path: &str, sent: &BTreeMap<String, Sent>) -> Self {
         let shown = |(name, value): (&String, &Sent)| match value {
-            _ if is_secret(name) => (name.clone(), json!(MASK)),
+            _ if is_secret_in(path, name) => (name.clone(), json!(MASK)),
             Sent::Text(text) => (name.clone(), json!(text)),
             Sent::Boolean(value) => (name.clone(), json!(value)),
             Sent::List(items) => (name.clone(), json!(items)),

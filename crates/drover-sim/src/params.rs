@@ -26,7 +26,10 @@ pub(crate) enum Sent {
 pub(crate) fn add_sent(all: &mut BTreeMap<String, Sent>, name: String, value: Sent) {
     let value = match (all.remove(&name), value) {
         (Some(Sent::Text(first)), Sent::Text(second)) => Sent::List(vec![first, second]),
-        (Some(Sent::List(items)), Sent::Text(last)) => Sent::List([items, vec![last]].concat()),
+        (Some(Sent::List(mut items)), Sent::Text(last)) => {
+            items.push(last);
+            Sent::List(items)
+        }
         (_, value) => value,
     };
     all.insert(name, value);
@@ -99,6 +102,12 @@ impl Param {
 
     pub(crate) fn vmid(name: &'static str) -> Self {
         Self { format: Some("pve-vmid"), ..Self::integer(name) }
+    }
+
+    /// An array of texts: a repeated key, a JSON array, or one text.
+    #[allow(dead_code)]
+    pub(crate) fn list(name: &'static str) -> Self {
+        Self::new(name, "array")
     }
 
     pub(crate) fn required(self) -> Self {
@@ -234,6 +243,14 @@ impl Declared {
         }
         for (name, value) in sent {
             let param = declared().find(|param| param.name == name);
+            if param.is_some_and(|param| param.type_name == "array") {
+                match value {
+                    Sent::List(items) => drop(valid.lists.insert(name, items)),
+                    Sent::Text(text) => drop(valid.lists.insert(name, vec![text])),
+                    _ => drop(errors.insert(name, "type check ('array') failed".to_owned())),
+                }
+                continue;
+            }
             let option = self.options_of.and_then(|kind| options::settable(kind, &name, release));
             let checked = match (param, option) {
                 (Some(param), _) => scalar(value, param.type_name, release)
@@ -275,6 +292,7 @@ fn scalar(value: Sent, type_name: &str, release: Release) -> Result<String, Stri
 struct Values {
     own: BTreeMap<String, String>,
     options: BTreeMap<String, String>,
+    lists: BTreeMap<String, Vec<String>>,
 }
 
 /// A call's parameters, known to be valid.
@@ -310,6 +328,12 @@ impl Params {
 
     pub(crate) fn list(&self, name: &str) -> Vec<String> {
         options::list(self.text(name))
+    }
+
+    /// The items of an array.
+    #[allow(dead_code)]
+    pub(crate) fn items(&self, name: &str) -> Vec<String> {
+        self.0.lists.get(name).cloned().unwrap_or_default()
     }
 
     /// Every one, with secrets masked.

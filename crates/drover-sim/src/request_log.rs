@@ -34,12 +34,22 @@ pub(crate) fn is_write(method: &str, path: &str) -> bool {
 }
 
 pub(crate) fn is_secret(parameter: &str) -> bool {
-    matches!(parameter, "cipassword" | "otp" | "password" | "tfa-challenge")
+    matches!(
+        parameter,
+        "cipassword" | "confirmation-password" | "input-data" | "keys" | "otp" | "password" | "tfa-challenge" | "totp"
+    )
 }
 
-pub(crate) fn masked(params: &BTreeMap<String, Sent>) -> BTreeMap<String, String> {
+/// Some names are harmless in other calls.
+pub(crate) fn is_secret_in(path: &str, parameter: &str) -> bool {
+    is_secret(parameter)
+        || (parameter == "content" && path.ends_with("/file-write"))
+        || (parameter == "value" && path.starts_with("/access/tfa/"))
+}
+
+pub(crate) fn masked(path: &str, params: &BTreeMap<String, Sent>) -> BTreeMap<String, String> {
     let shown = |name: &str, value: &Sent| match value {
-        _ if is_secret(name) => MASK.to_owned(),
+        _ if is_secret_in(path, name) => MASK.to_owned(),
         Sent::Text(text) => text.clone(),
         Sent::Boolean(value) => value.to_string(),
         Sent::List(items) => items.join(","),

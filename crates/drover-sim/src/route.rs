@@ -69,6 +69,7 @@ type Handler = Box<dyn Fn(Call) -> Pin<Box<dyn Future<Output = Outcome<Reply>> +
 pub(crate) struct Route {
     pub(crate) method: &'static str,
     since: Release,
+    is_forwarded: bool,
     segments: Vec<String>,
     declared: Declared,
     guards: Vec<Guard>,
@@ -98,6 +99,7 @@ impl Route {
         Self {
             method,
             since: Release::V8,
+            is_forwarded: true,
             segments: segments(path).map(str::to_owned).collect(),
             declared: Declared { params, options_of: None },
             guards: Vec::new(),
@@ -117,6 +119,12 @@ impl Route {
     #[allow(dead_code)]
     pub(crate) fn since(mut self, release: Release) -> Self {
         self.since = release;
+        self
+    }
+
+    /// The node that receives the call runs it, whichever one the path names.
+    pub(crate) fn not_forwarded(mut self) -> Self {
+        self.is_forwarded = false;
         self
     }
 
@@ -228,7 +236,7 @@ async fn run(backend: &Arc<Backend>, request: Inbound<'_>, entrance: Entrance, a
     } else {
         let scope = Scope::new(backend, &user, "");
         route.guards.iter().try_for_each(|guard| guard(&scope, &Unchecked(&sent)))?;
-        forward(&scope, named_node.as_deref())?
+        forward(&scope, named_node.as_deref().filter(|_| route.is_forwarded))?
     };
     let params = route.declared.validate(sent, backend.release, user == ROOT)?;
     let call = Call::new(backend, user, node, (route.method, path.to_owned()), params, aftermath);

@@ -1,7 +1,7 @@
 //! Allocating, cloning and freeing volumes under their storage's lock, and who may use one.
 
 use crate::call::{Call, LOCK_WAIT};
-use crate::cluster::{GIB, Vmid, Volume, split_volume_id};
+use crate::cluster::{GIB, LVM_EXTENT, Storage, StorageKind, Vmid, Volume, split_volume_id};
 use crate::locks::{LockGuard, LockName, Mode};
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::scope::Scope;
@@ -22,7 +22,7 @@ pub(crate) struct NewVolume<'a> {
 }
 
 impl Call {
-    async fn lock_storage(&self, id: &str) -> Outcome<LockGuard> {
+    pub(crate) async fn lock_storage(&self, id: &str) -> Outcome<LockGuard> {
         let is_shared = self.scope().storage(id)?.kind.is_shared();
         let name = if is_shared {
             LockName::SharedStorage(id.to_owned())
@@ -40,46 +40,39 @@ impl Call {
         let _lock = self.lock_storage(id).await?;
         let mut scope = self.scope();
         let storage = scope.storage(id)?;
-        let kind = storage.kind;
-        if !kind.supports_format(format) {
-            fail!("unsupported format '{format}'");
-        }
-        let stem = match format {
-            _ if is_cloud_init => format!("vm-{owner}-cloudinit"),
-            "subvol" => format!("subvol-{owner}-disk-{}", storage.free_disk_number(&self.node, owner)),
-            _ => format!("vm-{owner}-disk-{}", storage.free_disk_number(&self.node, owner)),
+        let name = if is_cloud_init {
+            storage.volume_name(owner, &format!("vm-{owner}-cloudinit"), format)
+        } else {
+            storage.next_volume_name(&self.node, owner, format)
         };
-        let name = storage.volume_name(owner, &stem, format);
-        let volume = format!("{id}:{name}");
-        match (scope.volume(&self.node, &volume), kind.holds_files()) {
-            (Some(_), true) => fail!("disk image '{}' already exists", scope.volume_path(&volume)?),
-            (Some(_), false) => {
-                fail!("lvcreate 'pve/{name}' error:   Logical Volume \"{name}\" already exists in volume group \"pve\"")
-            }
-            (None, false) if size == 0 => fail!("lvcreate 'pve/{name}' error:   --virtualsize may not be zero."),
-            (None, _) => scope.add_volume(id, name, kind.round_up(size), made),
-        }
+        scope.create_volume(id, name, format, size, made)
     }
 
-    /// A new volume that shares its data with a template's.
+    /// A new volume that shares its data with a template's, or with a snapshot of `base`.
     pub(crate) async fn link_clone(&self, base: &str, owner: Vmid, made: &mut Vec<String>) -> Outcome<String> {
-        let (id, kind, _) = self.scope().parse_volume(base)?;
+        let (id, kind, source) = self.scope().parse_volume(base)?;
         let _lock = self.lock_storage(id).await?;
         let mut scope = self.scope();
         let size = scope.volume_size(base)?;
-        let storage = scope.storage(id)?;
-        let stem = format!("vm-{owner}-disk-{}", storage.free_disk_number(&self.node, owner));
-        let name = storage.volume_name(owner, &stem, "qcow2");
-        match split_volume_id(base).filter(|_| kind.holds_files()) {
-            Some((_, base_name)) => scope.add_volume(id, format!("{base_name}/{name}"), size, made),
-            None => scope.add_volume(id, name, size, made),
-        }
+        let format = if kind.supports_format("qcow2") { "qcow2" } else { source.format() };
+        let name = scope.storage(id)?.next_volume_name(&self.node, owner, format);
+        let name = match source.owner.filter(|_| source.is_base() && kind.clones_name_their_base()) {
+            Some(template) if kind.holds_files() => format!("{template}/{}/{name}", source.file),
+            Some(_) => format!("{}/{name}", source.file),
+            None => name,
+        };
+        scope.add_volume(id, name, size, made)
     }
 
     pub(crate) async fn copy_data(&self, from: &str, to: &str) -> Outcome {
         let Volume { size, used, .. } = self.scope().volume(&self.node, from).cloned().unwrap_or_default();
         self.work(copy_time(size)).await?;
-        if let Some(copy) = self.scope().volume_mut(&self.node, to) {
+        let mut scope = self.scope();
+        let storage = split_volume_id(to).and_then(|(id, _)| scope.storages.get(id));
+        if storage.is_some_and(|storage| !storage.kind.is_thick() && storage.free_space(&self.node) < used) {
+            fail!("copy failed: error while writing to '{}': No space left on device", scope.volume_path(to)?);
+        }
+        if let Some(copy) = scope.volume_mut(&self.node, to) {
             copy.used = used;
         }
         Ok(())
@@ -107,6 +100,49 @@ impl Call {
 }
 
 impl Scope<'_> {
+    /// The storage, if this node has it.
+    pub(crate) fn storage(&self, id: &str) -> Outcome<&Storage> {
+        self.storage_on(self.node, id)
+    }
+
+    /// Makes an empty volume, or fails as the storage's own tools would.
+    pub(crate) fn create_volume(
+        &mut self,
+        id: &str,
+        name: String,
+        format: &str,
+        size: u64,
+        made: &mut Vec<String>,
+    ) -> Outcome<String> {
+        use StorageKind::{Btrfs, Lvm, LvmThin, Rbd, ZfsPool};
+        let storage = self.storage(id)?;
+        let (kind, volume, free) = (storage.kind, format!("{id}:{name}"), storage.free_space(self.node));
+        let (exists, rounded) = (self.volume(self.node, &volume).is_some(), kind.round_up(size));
+        let lvm = format!("lvcreate 'pve/{name}' error:  ");
+        match kind {
+            _ if !kind.supports_format(format) && !kind.holds_files() => fail!("unsupported format '{format}'"),
+            Lvm | LvmThin if exists => fail!("{lvm} Logical Volume \"{name}\" already exists in volume group \"pve\""),
+            Rbd if exists => fail!("rbd create '{name}' error: rbd: create error: (17) File exists"),
+            ZfsPool if exists => fail!("zfs error: cannot create '{id}/{name}': dataset already exists"),
+            _ if exists => fail!("disk image '{}' already exists", self.volume_path(&volume)?),
+            LvmThin if size == 0 => fail!("{lvm} --virtualsize may not be zero."),
+            Lvm if size == 0 => fail!("{lvm} --size may not be zero."),
+            // Proxmox compares the free bytes with the KiB asked for, so it is nearly always LVM that refuses.
+            Lvm if free < size / 1024 => fail!("not enough free space ({free} < {})", size / 1024),
+            Lvm if free < rounded => {
+                let (free, needed) = (free / LVM_EXTENT, rounded / LVM_EXTENT);
+                fail!("{lvm} Volume group \"pve\" has insufficient free space ({free} extents): {needed} required.")
+            }
+            ZfsPool if free == 0 => fail!("zfs error: cannot create '{id}/{name}': out of space"),
+            ZfsPool if format == "subvol" => self.add_volume(id, name, size, made),
+            Btrfs if format == "subvol" && size > 0 => {
+                fail!("btrfs quotas are currently not supported, use an unsized subvolume or a raw file")
+            }
+            _ if format == "subvol" && size > 0 => fail!("storage does not support subvol quotas"),
+            _ => self.add_volume(id, name, rounded, made),
+        }
+    }
+
     fn add_volume(&mut self, storage: &str, name: String, size: u64, made: &mut Vec<String>) -> Outcome<String> {
         let id = format!("{storage}:{name}");
         let volume = Volume { size, created: self.clock.unix_time(), provisional: true, ..Volume::default() };
@@ -120,29 +156,49 @@ impl Scope<'_> {
         let (_, kind, name) = self.parse_volume(id)?;
         match self.volume(self.node, id) {
             Some(volume) => Ok(volume.size),
-            None if kind.holds_files() => fail!("volume '{id}' does not exist"),
-            None => fail!("no such logical volume pve/{}", name.file),
+            None if matches!(kind, StorageKind::Lvm | StorageKind::LvmThin) => {
+                fail!("no such logical volume pve/{}", name.file)
+            }
+            None => fail!("volume '{id}' does not exist"),
         }
     }
 
     /// Whether a guest's volume can become a template's.
     pub(crate) fn can_become_base(&self, id: &str) -> bool {
-        self.parse_volume(id).is_ok_and(|(_, _, name)| name.file.starts_with("vm-")) && self.volume_size(id).is_ok()
+        self.parse_volume(id).is_ok_and(|(_, kind, name)| kind.base_name(name.file).is_some())
+            && self.volume_size(id).is_ok()
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn can_snapshot(&self, id: &str) -> bool {
+        self.parse_volume(id).is_ok_and(|(_, kind, name)| kind.can_snapshot(name))
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn can_link_clone(&self, id: &str, from_snapshot: bool) -> bool {
+        self.parse_volume(id).is_ok_and(|(_, kind, name)| kind.can_link_clone(name, from_snapshot))
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn can_copy_snapshot(&self, id: &str) -> bool {
+        self.parse_volume(id).is_ok_and(|(_, kind, name)| kind.can_copy_snapshot(name))
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn container_format(&self, storage: &str, size: u64) -> &'static str {
+        self.storages.get(storage).map_or("raw", |storage| storage.kind.container_format(size))
     }
 
     /// Renames a volume to a template's, and returns its new id.
     pub(crate) fn make_base(&mut self, id: &str) -> Outcome<String> {
         let (storage, kind, name) = self.parse_volume(id)?;
-        let (node, file) = (self.node, name.file.replacen("vm-", "base-", 1));
+        let Some(file) = kind.base_name(name.file) else { fail!("can't create base images in lvm storage") };
+        let node = self.node;
         let Some(volume) = self.remove_volume(node, id) else { fail!("volume '{id}' does not exist") };
-        let renamed = match name.owner.filter(|_| kind.holds_files()) {
-            Some(owner) => {
-                name.base.into_iter().chain([format!("{owner}/{file}").as_str()]).collect::<Vec<_>>().join("/")
-            }
-            None => file,
-        };
-        self.storage_mut(storage)?.volumes_mut(node).insert(renamed.clone(), volume);
-        Ok(format!("{storage}:{renamed}"))
+        let renamed = format!("{}{file}", id.strip_suffix(name.file).unwrap_or_default());
+        let (_, new_name) = split_volume_id(&renamed).unwrap_or_default();
+        self.storage_mut(storage)?.volumes_mut(node).insert(new_name.to_owned(), volume);
+        Ok(renamed)
     }
 
     /// The right to use a volume for the guest `vmid`, or to look at it.
@@ -170,6 +226,10 @@ impl Scope<'_> {
             (_, Some(owner)) => {
                 self.require(&path, "Datastore.Audit")?;
                 self.require(&format!("/vms/{owner}"), "VM.Config.Disk")
+            }
+            _ if let Some((_, owner)) = name.backup_of() => {
+                self.require(&path, "Datastore.AllocateSpace")?;
+                self.require(&format!("/vms/{owner}"), "VM.Backup")
             }
             _ => fail!("missing privileges to access {id}"),
         }

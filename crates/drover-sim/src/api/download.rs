@@ -1,15 +1,14 @@
 //! `download-url`. A loopback address is really fetched and measured; for any other host the download is pretended.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
 use serde_json::Value;
-use sha2::digest::DynDigest;
 use url::{Host, Url};
 
 use crate::call::Call;
 use crate::cluster::{GIB, MIB, Volume};
+use crate::measure::{ALGORITHMS, Measure};
 use crate::params::Param;
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::Route;
@@ -20,7 +19,6 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 20;
 /// Like a small cloud image: the file, and the disk inside it.
 const PRETENDED_SIZES: (u64, u64) = (320 * MIB, 3 * GIB);
-const QCOW2_HEADER: usize = 32;
 
 pub(super) fn routes() -> Vec<Route> {
     let route = Route::new("POST", "/nodes/{node}/storage/{storage}/download-url", download)
@@ -29,7 +27,7 @@ pub(super) fn routes() -> Vec<Route> {
             Param::choice("content", ["iso", "vztmpl", "import"]).required(),
             Param::text("filename").length(0, 255).required(),
             Param::text("checksum").requires("checksum-algorithm"),
-            Param::choice("checksum-algorithm", hashers().map(|(name, _)| name)).requires("checksum"),
+            Param::choice("checksum-algorithm", ALGORITHMS).requires("checksum"),
             Param::text("compression"),
             Param::boolean("verify-certificates"),
         ])
@@ -40,17 +38,6 @@ pub(super) fn routes() -> Vec<Route> {
             if may_dial { Ok(()) } else { Err(Refusal::denied_without_detail()) }
         });
     vec![route]
-}
-
-fn hashers() -> [(&'static str, Box<dyn DynDigest + Send>); 6] {
-    [
-        ("md5", Box::new(md5::Md5::default())),
-        ("sha1", Box::new(sha1::Sha1::default())),
-        ("sha224", Box::new(sha2::Sha224::default())),
-        ("sha256", Box::new(sha2::Sha256::default())),
-        ("sha384", Box::new(sha2::Sha384::default())),
-        ("sha512", Box::new(sha2::Sha512::default())),
-    ]
 }
 
 async fn download(call: Call) -> Outcome<Value> {
@@ -68,7 +55,7 @@ async fn download(call: Call) -> Outcome<Value> {
     Ok(call.fork("download", file, |call| store(call, name)))
 }
 
-fn file_name(asked: &str, content: &str) -> Outcome<String> {
+pub(super) fn file_name(asked: &str, content: &str) -> Outcome<String> {
     let last = asked.trim_end_matches('\n').rsplit(['/', '\\']).next().unwrap_or_default();
     let name = last.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
     let (compared, extensions, reason): (_, &[&str], _) = match content {
@@ -111,6 +98,9 @@ async fn store(call: Call, name: String) -> Outcome {
         call.log("calculating checksum...OK, checksum verified");
     }
     let mut scope = call.scope();
+    if scope.storage(storage)?.free_space(&call.node) < volume.used {
+        return Err(wget_failure(3));
+    }
     let volume = Volume { created: scope.clock.unix_time(), ..volume };
     scope.storage_mut(storage)?.volumes_mut(&call.node).insert(name, volume);
     call.commit();
@@ -118,7 +108,7 @@ async fn store(call: Call, name: String) -> Outcome {
     Ok(())
 }
 
-fn compare(volume: &Volume, (algorithm, expected): (&str, &str), suffix: &str) -> Outcome {
+pub(super) fn compare(volume: &Volume, (algorithm, expected): (&str, &str), suffix: &str) -> Outcome {
     let got = volume.checksums.get(algorithm).map_or("unknown", String::as_str);
     if !got.eq_ignore_ascii_case(expected) {
         fail!("checksum mismatch: got '{got}' != expect '{expected}'{suffix}");
@@ -161,23 +151,14 @@ async fn fetch(url: Url, verifies: bool) -> Outcome<Volume> {
     if !response.status().is_success() {
         return Err(wget_failure(8));
     }
-    let (mut hashers, mut header, mut used) = (hashers(), Vec::new(), 0);
+    let mut measure = Measure::new();
     while let Some(chunk) = response.chunk().await.map_err(|_| wget_failure(4))? {
-        used += chunk.len() as u64;
-        if used > LARGEST_DOWNLOAD {
+        measure.add(&chunk);
+        if measure.length > LARGEST_DOWNLOAD {
             return Err(wget_failure(3));
         }
-        header.extend(chunk.iter().take(QCOW2_HEADER - header.len()));
-        hashers.iter_mut().for_each(|(_, hasher)| hasher.update(&chunk));
     }
-    let checksums: BTreeMap<_, _> =
-        hashers.map(|(name, hasher)| (name.to_owned(), hex::encode(hasher.finalize()))).into();
-    Ok(Volume { size: qcow2_disk_size(&header).unwrap_or(used), used, checksums, ..Volume::default() })
-}
-
-fn qcow2_disk_size(header: &[u8]) -> Option<u64> {
-    let size = header.get(24..QCOW2_HEADER).filter(|_| header.starts_with(b"QFI\xfb"))?;
-    Some(u64::from_be_bytes(size.try_into().ok()?))
+    Ok(measure.finish())
 }
 
 #[cfg(test)]

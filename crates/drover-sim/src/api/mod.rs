@@ -11,7 +11,9 @@ mod pools;
 mod qemu;
 mod resources;
 mod storage;
+mod storage_config;
 mod tasks;
+mod upload;
 mod users;
 
 use drover_schema::GuestKind;
@@ -33,7 +35,9 @@ pub(crate) fn routes() -> Vec<Route> {
         qemu::routes(),
         resources::routes(),
         storage::routes(),
+        storage_config::routes(),
         tasks::routes(),
+        upload::routes(),
         users::routes(),
     ];
     subjects.into_iter().flatten().collect()

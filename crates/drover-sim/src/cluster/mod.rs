@@ -8,8 +8,10 @@ mod defaults;
 pub(crate) mod guest;
 pub(crate) mod ha;
 mod roles;
+mod shelf;
 mod statistics;
 mod storage;
+mod storage_kind;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,7 +27,8 @@ pub(crate) use self::defaults::ADMIN_TOKEN;
 pub(crate) use self::guest::{Guest, Unfinished};
 pub(crate) use self::roles::{all_privileges, built_in_roles};
 pub(crate) use self::statistics::{Sample, Statistics};
-pub(crate) use self::storage::{Storage, StorageKind, Volume, VolumeName, split_volume_id};
+pub(crate) use self::storage::{Storage, Volume, VolumeName, split_volume_id};
+pub(crate) use self::storage_kind::{CONTENT_TYPES, LVM_EXTENT, StorageKind};
 use crate::clock::Clock;
 use crate::refusal::{Outcome, fail};
 

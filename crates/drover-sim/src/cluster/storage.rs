@@ -1,53 +1,18 @@
 //! Storages, their volumes, and what a volume's name says about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, MIB, Vmid};
+use super::shelf::Shelf;
+use super::{Cluster, StorageKind, Vmid};
 use crate::refusal::{Outcome, Refusal, fail};
 
 /// The one place that holds a shared storage's volumes.
 const EVERYWHERE: &str = "*";
-const LVM_EXTENT: u64 = 4 * MIB;
 /// Each folder of files, with the content type that it holds.
 const FOLDERS: [(&str, &str); 5] =
     [("iso", "iso"), ("vztmpl", "vztmpl"), ("import", "import"), ("backup", "backup"), ("snippets", "snippets")];
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum StorageKind {
-    Dir,
-    Nfs,
-    LvmThin,
-}
-
-impl StorageKind {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Dir => "dir",
-            Self::Nfs => "nfs",
-            Self::LvmThin => "lvmthin",
-        }
-    }
-
-    pub(crate) fn holds_files(self) -> bool {
-        self != Self::LvmThin
-    }
-
-    pub(crate) fn is_shared(self) -> bool {
-        self == Self::Nfs
-    }
-
-    pub(crate) fn supports_format(self, format: &str) -> bool {
-        format == "raw" || (self.holds_files() && matches!(format, "qcow2" | "vmdk" | "subvol"))
-    }
-
-    /// How large a volume comes out when this many bytes are asked for.
-    pub(crate) fn round_up(self, size: u64) -> u64 {
-        size.checked_next_multiple_of(if self.holds_files() { 1024 } else { LVM_EXTENT }).unwrap_or(size)
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Storage {
@@ -55,8 +20,11 @@ pub(crate) struct Storage {
     pub(crate) kind: StorageKind,
     pub(crate) content: Vec<String>,
     pub(crate) capacity: u64,
-    /// By node, and then by name.
-    volumes: BTreeMap<String, BTreeMap<String, Volume>>,
+    /// The nodes that have it. Empty is all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) nodes: BTreeSet<String>,
+    /// By node.
+    volumes: BTreeMap<String, Shelf>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -80,6 +48,7 @@ impl Storage {
             kind,
             content: content.iter().map(|&name| name.to_owned()).collect(),
             capacity,
+            nodes: BTreeSet::new(),
             volumes: BTreeMap::new(),
         }
     }
@@ -92,20 +61,48 @@ impl Storage {
         if self.kind.is_shared() { EVERYWHERE } else { node }
     }
 
-    pub(crate) fn volumes(&self, node: &str) -> impl Iterator<Item = (&String, &Volume)> + use<'_> {
-        self.volumes.get(self.place(node)).into_iter().flatten()
+    pub(crate) fn is_on(&self, node: &str) -> bool {
+        self.nodes.is_empty() || self.nodes.contains(node)
     }
 
-    pub(crate) fn volumes_mut(&mut self, node: &str) -> &mut BTreeMap<String, Volume> {
+    fn shelf(&self, node: &str) -> Option<&Shelf> {
+        self.volumes.get(self.place(node))
+    }
+
+    pub(crate) fn volumes(&self, node: &str) -> impl Iterator<Item = (&String, &Volume)> + use<'_> {
+        self.shelf(node).into_iter().flat_map(Shelf::iter)
+    }
+
+    pub(crate) fn volumes_of(&self, node: &str, vmid: Vmid) -> impl Iterator<Item = (&String, &Volume)> + use<'_> {
+        self.shelf(node).into_iter().flat_map(move |shelf| shelf.owned_by(vmid))
+    }
+
+    pub(crate) fn volumes_mut(&mut self, node: &str) -> &mut Shelf {
         self.volumes.entry(self.place(node).to_owned()).or_default()
     }
 
     pub(crate) fn used(&self, node: &str) -> u64 {
-        self.volumes(node).map(|(_, volume)| volume.used).fold(0, u64::saturating_add).min(self.capacity)
+        let (size, used) = self.shelf(node).map(Shelf::totals).unwrap_or_default();
+        u64::try_from(if self.kind.is_thick() { size } else { used }).unwrap_or(u64::MAX).min(self.capacity)
+    }
+
+    pub(crate) fn free_space(&self, node: &str) -> u64 {
+        self.capacity - self.used(node)
     }
 
     pub(super) fn drop_provisional_volumes(&mut self) {
-        self.volumes.values_mut().for_each(|volumes| volumes.retain(|_, volume| !volume.provisional));
+        self.volumes.values_mut().for_each(Shelf::drop_provisional);
+    }
+
+    /// The folder of a storage that holds files.
+    pub(crate) fn folder(&self, id: &str) -> String {
+        if id == "local" && self.kind == StorageKind::Dir { "/var/lib/vz".to_owned() } else { format!("/mnt/pve/{id}") }
+    }
+
+    /// The name of a guest's next volume here.
+    pub(crate) fn next_volume_name(&self, node: &str, vmid: Vmid, format: &str) -> String {
+        let prefix = if format == "subvol" { "subvol" } else { "vm" };
+        self.volume_name(vmid, &format!("{prefix}-{vmid}-disk-{}", self.free_disk_number(node, vmid)), format)
     }
 
     /// The name of a guest's volume here, given its stem such as `vm-100-disk-0`.
@@ -117,7 +114,7 @@ impl Storage {
     pub(crate) fn free_disk_number(&self, node: &str, vmid: Vmid) -> u32 {
         let marker = format!("-{vmid}-disk-");
         let number = |name: &str| name.rsplit('/').next()?.split_once(&marker)?.1.split('.').next()?.parse().ok();
-        let taken: Vec<u32> = self.volumes(node).filter_map(|(name, _)| number(name)).collect();
+        let taken: Vec<u32> = self.volumes_of(node, vmid).filter_map(|(name, _)| number(name)).collect();
         (0..u32::MAX).find(|number| !taken.contains(number)).unwrap_or_default()
     }
 }
@@ -140,7 +137,8 @@ impl<'a> VolumeName<'a> {
         let image =
             |owner: &str, file, base| Some(Self { content: "images", owner: Some(owner.parse().ok()?), file, base });
         match *parts.as_slice() {
-            [file] => image(file.strip_prefix("vm-").or(file.strip_prefix("base-"))?.split_once('-')?.0, file, None),
+            [file] => image(named_owner(file)?, file, None),
+            [base, file] if base.starts_with("base") => image(named_owner(file)?, file, Some(base)),
             [folder, file] if !file.is_empty() => match FOLDERS.iter().find(|(name, _)| *name == folder) {
                 Some(&(_, content)) => Some(Self { content, owner: None, file, base: None }),
                 None => image(folder, file, None),
@@ -151,7 +149,13 @@ impl<'a> VolumeName<'a> {
     }
 
     pub(crate) fn is_base(&self) -> bool {
-        self.owner.is_some() && self.file.starts_with("base-")
+        self.owner.is_some() && (self.file.starts_with("base-") || self.file.starts_with("basevol-"))
+    }
+
+    /// The type and the VMID of the guest in a backup.
+    pub(crate) fn backup_of(&self) -> Option<(&'a str, Vmid)> {
+        let (kind, rest) = self.file.strip_prefix("vzdump-").filter(|_| self.content == "backup")?.split_once('-')?;
+        Some((kind, rest.split_once('-')?.0.parse().ok()?))
     }
 
     pub(crate) fn format(&self) -> &'a str {
@@ -161,9 +165,17 @@ impl<'a> VolumeName<'a> {
             ("vztmpl", Some("xz")) => "txz",
             ("vztmpl", Some("zst")) => "tzst",
             ("vztmpl", Some("bz2")) => "tbz2",
+            ("backup", _) => self.file.split_once('.').map_or("", |(_, extensions)| extensions),
+            ("snippets", _) => "snippet",
+            (_, None) if self.file.starts_with("subvol-") || self.file.starts_with("basevol-") => "subvol",
             (_, extension) => extension.unwrap_or("raw"),
         }
     }
+}
+
+fn named_owner(file: &str) -> Option<&str> {
+    let (prefix, rest) = file.split_once('-')?;
+    matches!(prefix, "vm" | "base" | "subvol" | "basevol").then_some(rest.split_once('-')?.0)
 }
 
 /// The storage and the name. A path, `none` and `cdrom` have neither.
@@ -176,6 +188,14 @@ impl Cluster {
         self.storages.get(id).ok_or_else(|| no_such_storage(id))
     }
 
+    pub(crate) fn storage_on(&self, node: &str, id: &str) -> Outcome<&Storage> {
+        let storage = self.storage(id)?;
+        if !storage.is_on(node) {
+            fail!("storage '{id}' is not available on node '{node}'");
+        }
+        Ok(storage)
+    }
+
     pub(crate) fn storage_mut(&mut self, id: &str) -> Outcome<&mut Storage> {
         self.storages.get_mut(id).ok_or_else(|| no_such_storage(id))
     }
@@ -184,17 +204,15 @@ impl Cluster {
     pub(crate) fn parse_volume<'a>(&self, id: &'a str) -> Outcome<(&'a str, StorageKind, VolumeName<'a>)> {
         let Some((storage, name)) = split_volume_id(id) else { fail!("unable to parse volume ID '{id}'") };
         let kind = self.storage(storage)?.kind;
-        match VolumeName::parse(name).filter(|_| name.contains('/') == kind.holds_files()) {
+        match VolumeName::parse(name).filter(|_| kind.accepts_name(name)) {
             Some(name) => Ok((storage, kind, name)),
-            None if kind.holds_files() => fail!("unable to parse directory volume name '{name}'"),
-            None => fail!("unable to parse lvm volume name '{name}'"),
+            None => fail!("unable to parse {} volume name '{name}'", kind.volume_noun()),
         }
     }
 
     pub(crate) fn volume(&self, node: &str, id: &str) -> Option<&Volume> {
         let (storage, name) = split_volume_id(id)?;
-        let storage = self.storages.get(storage)?;
-        storage.volumes.get(storage.place(node))?.get(name)
+        self.storages.get(storage)?.shelf(node)?.get(name)
     }
 
     pub(crate) fn volume_mut(&mut self, node: &str, id: &str) -> Option<&mut Volume> {
@@ -209,12 +227,8 @@ impl Cluster {
 
     /// A thin LVM clone does not count: it needs its base no longer.
     pub(crate) fn has_linked_clones(&self, node: &str, id: &str) -> bool {
-        let Ok((storage, _, name)) = self.parse_volume(id) else { return false };
-        let reads_through = |other: &str| VolumeName::parse(other)?.base.map(|base| id == format!("{storage}:{base}"));
-        name.is_base()
-            && self
-                .storage(storage)
-                .is_ok_and(|it| it.volumes(node).any(|(other, _)| reads_through(other) == Some(true)))
+        let Some((storage, name)) = split_volume_id(id) else { return false };
+        self.storages.get(storage).and_then(|storage| storage.shelf(node)).is_some_and(|it| it.has_clones_of(name))
     }
 
     /// Where a node would find the volume.
@@ -228,9 +242,11 @@ impl Cluster {
             (_, content) => content.to_owned(),
         };
         Ok(match kind {
-            StorageKind::Dir => format!("/var/lib/vz/{folder}/{}", name.file),
-            StorageKind::Nfs => format!("/mnt/pve/{storage}/{folder}/{}", name.file),
-            StorageKind::LvmThin => format!("/dev/pve/{}", name.file),
+            StorageKind::Lvm | StorageKind::LvmThin => format!("/dev/pve/{}", name.file),
+            StorageKind::Rbd => format!("rbd:{storage}/{}", name.file),
+            StorageKind::ZfsPool if name.format() == "subvol" => format!("/{storage}/{}", name.file),
+            StorageKind::ZfsPool => format!("/dev/zvol/{storage}/{}", name.file),
+            _ => format!("{}/{folder}/{}", self.storage(storage)?.folder(storage), name.file),
         })
     }
 }

@@ -6,19 +6,32 @@ use hyper::{Request, header};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
+use super::multipart;
 use crate::params::{Sent, add_sent};
 use crate::refusal::{Outcome, Refusal};
 
-pub(super) fn parameters(request: &Request<Vec<u8>>) -> Outcome<BTreeMap<String, Sent>> {
+pub(super) struct Contents<'a> {
+    pub(super) sent: BTreeMap<String, Sent>,
+    /// The bytes of an upload.
+    pub(super) file: Option<&'a [u8]>,
+}
+
+pub(super) fn read(request: &Request<Vec<u8>>, is_upload: bool) -> Outcome<Contents<'_>> {
     let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let mut sent = match content_type.and_then(|value| value.split(';').next()).map(str::trim) {
-        _ if request.body().is_empty() => BTreeMap::new(),
-        None | Some("application/x-www-form-urlencoded") => form(&String::from_utf8_lossy(request.body())),
-        Some("application/json") => json(request.body())?,
-        Some(other) => return Err(Refusal::new(506, format!("upload 'Content-Type '{other}' not implemented"))),
+    let (mut sent, file) = match content_type.and_then(|value| value.split(';').next()).map(str::trim) {
+        _ if request.body().is_empty() => (BTreeMap::new(), None),
+        _ if is_upload => {
+            multipart::read(content_type.unwrap_or_default(), request.body()).map(|(sent, file)| (sent, Some(file)))?
+        }
+        None | Some("application/x-www-form-urlencoded") => (form(&String::from_utf8_lossy(request.body())), None),
+        Some("application/json") => (json(request.body())?, None),
+        Some(_) => {
+            let content_type = content_type.unwrap_or_default();
+            return Err(Refusal::new(506, format!("upload 'Content-Type '{content_type}' not implemented")));
+        }
     };
     sent.extend(form(request.uri().query().unwrap_or_default()));
-    Ok(sent)
+    Ok(Contents { sent, file })
 }
 
 /// Unlike other servers, Proxmox also splits on `;`, and drops what follows a second `=`.
@@ -43,7 +56,9 @@ fn json(body: &[u8]) -> Outcome<BTreeMap<String, Sent>> {
             Value::Bool(value) => Sent::Boolean(value),
             Value::Number(number) => Sent::Text(number.to_string()),
             Value::String(text) => Sent::Text(text),
-            Value::Array(items) => Sent::List(items.iter().map(Value::to_string).collect()),
+            Value::Array(items) => Sent::List(
+                items.iter().map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned)).collect(),
+            ),
             Value::Object(_) => Sent::Object,
         };
         Some((name, value))

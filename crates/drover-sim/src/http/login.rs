@@ -22,7 +22,9 @@ pub(super) fn identify(backend: &Backend, request: &Request<Vec<u8>>, path: &str
     if let Some(ticket) = ticket {
         let user =
             state.signer.ticket_holder(&ticket, now).filter(|user| access.is_active(user, now)).ok_or_else(failed)?;
-        if request.method() != Method::GET && !state.signer.accepts_csrf_token(header("CSRFPreventionToken"), user, now)
+        if request.method() != Method::GET
+            && !super::is_upload(request)
+            && !state.signer.accepts_csrf_token(header("CSRFPreventionToken"), user, now)
         {
             return Err(Refusal::new(401, "Permission denied - invalid csrf token"));
         }

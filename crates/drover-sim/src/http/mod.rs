@@ -4,6 +4,7 @@ mod api_viewer;
 mod body;
 mod certificate;
 mod login;
+mod multipart;
 mod server;
 
 use std::collections::BTreeMap;
@@ -16,15 +17,18 @@ use hyper::{Method, Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
+use self::body::Contents;
 pub use self::server::Server;
 use crate::backend::{Backend, lock};
 use crate::error::Error;
 use crate::faults::RequestFault;
 use crate::log_file::Line;
+use crate::measure::Measure;
 use crate::params::Sent;
 use crate::refusal::{Outcome, Refusal};
 use crate::request_log::{LoggedRequest, masked};
 use crate::route::{self, Inbound, Reply};
+use crate::secrets;
 
 const PREFIX: &str = "/api2/json";
 /// Slows down the guessing of passwords.
@@ -64,17 +68,19 @@ impl Answer {
 pub(crate) async fn handle(backend: &Arc<Backend>, request: Request<Vec<u8>>) -> Response<Vec<u8>> {
     let full_path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
     let path = full_path.strip_prefix(PREFIX);
-    let sent = body::parameters(&request);
+    let contents = body::read(&request, is_upload(&request));
+    let sent = contents.as_ref().map(|contents| &contents.sent);
     let is_recorded = lock(&backend.requests).is_some();
-    let params = sent.as_ref().ok().filter(|_| is_recorded).map(masked).unwrap_or_default();
+    let params =
+        sent.ok().filter(|_| is_recorded).map(|sent| masked(path.unwrap_or_default(), sent)).unwrap_or_default();
     let line = backend.log.as_ref().map(|log| {
         let (method, path) = (request.method().as_str(), path.unwrap_or(&full_path));
-        (log, Line::of_request(backend.release, method, path, sent.as_ref().unwrap_or(&BTreeMap::new())))
+        (log, Line::of_request(backend.release, method, path, sent.unwrap_or(&BTreeMap::new())))
     });
 
     travel(backend).await;
     let mut answer = match path {
-        Some(path) => answer(backend, &request, path, sent).await,
+        Some(path) => answer(backend, &request, path, contents).await,
         None if full_path == api_viewer::PATH && request.method() == Method::GET => Answer::ApiViewer,
         None => Answer::Http(Refusal::new(501, "no such uri")),
     };
@@ -112,7 +118,7 @@ async fn answer(
     backend: &Arc<Backend>,
     request: &Request<Vec<u8>>,
     path: &str,
-    sent: Outcome<BTreeMap<String, Sent>>,
+    contents: Outcome<Contents<'_>>,
 ) -> Answer {
     let method = request.method().as_str();
     if let Err(refusal) = check_framing(request, backend.release) {
@@ -122,19 +128,37 @@ async fn answer(
         Ok(user) => user,
         Err(refusal) => return Answer::Unauthorized(refusal),
     };
-    let sent = match sent {
-        Ok(sent) => sent,
+    let Contents { mut sent, file } = match contents {
+        Ok(contents) => contents,
         Err(refusal) => return Answer::Http(refusal),
     };
     let fault = lock(&backend.faults).take_for_request(method, path);
     if let Some(RequestFault::Refuse(refusal)) = fault {
         return Answer::Api(Err(refusal));
     }
-    match route::dispatch(backend, Inbound { user, method, path, sent }).await {
+    let spooled = file.map(|file| spool(backend, file));
+    sent.extend(spooled.clone().map(|name| ("tmpfilename".to_owned(), Sent::Text(name))));
+    let outcome = route::dispatch(backend, Inbound { user, method, path, sent }).await;
+    spooled.map(|name| lock(&backend.spool).remove(&name));
+    match outcome {
         _ if fault.is_some() => Answer::Http(Refusal::new(596, "Connection timed out")),
         Err(refusal) if refusal.status == 595 => Answer::Http(refusal),
         outcome => Answer::Api(outcome),
     }
+}
+
+fn is_upload<T>(request: &Request<T>) -> bool {
+    let path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
+    path.strip_prefix(PREFIX).is_some_and(|path| multipart::upload_target(request.method(), path).is_some())
+}
+
+/// Returns the file's temporary name.
+fn spool(backend: &Backend, file: &[u8]) -> String {
+    let mut measure = Measure::new();
+    measure.add(file);
+    let name = format!("/var/tmp/pveupload-{}", secrets::new_password());
+    lock(&backend.spool).insert(name.clone(), measure.finish());
+    name
 }
 
 fn largest_body(release: Release) -> usize {
@@ -150,7 +174,7 @@ fn check_framing(request: &Request<Vec<u8>>, release: Release) -> Outcome {
         "chunked transfer encoding not supported".to_owned()
     } else if !takes_body && !request.body().is_empty() {
         format!("Unexpected content for method '{method}'")
-    } else if request.body().len() > largest_body(release) {
+    } else if request.body().len() > largest_body(release) && !is_upload(request) {
         "for data too large".to_owned()
     } else {
         return Ok(());

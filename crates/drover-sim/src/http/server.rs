@@ -135,9 +135,10 @@ async fn exchange(
     connection: ConnectionId,
     is_last: bool,
 ) -> Result<Response<Body>, axum::Error> {
+    let limit = if super::is_upload(&request) { super::multipart::LARGEST_UPLOAD } else { LARGEST_READ };
     let (mut head, body) = request.into_parts();
     head.extensions.insert(connection);
-    let body = axum::body::to_bytes(Body::new(body), LARGEST_READ).await?;
+    let body = axum::body::to_bytes(Body::new(body), limit).await?;
     let mut response = simulator.handle(Request::from_parts(head, body.into())).await;
     response.headers_mut().insert(header::SERVER, HeaderValue::from_static("pve-api-daemon/3.0"));
     if is_last {

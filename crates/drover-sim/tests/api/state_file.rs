@@ -36,10 +36,10 @@ async fn one_opener_at_a_time_finds_what_the_last_left() {
 async fn a_file_that_cannot_be_read_is_left_as_it_is() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("sim.json");
-    for (text, is_newer) in [("", false), (r#"{"format": 1, "cluster": {}}"#, false), (r#"{"format": 2}"#, true)] {
+    for (text, is_newer) in [("", false), (r#"{"format": 1, "cluster": {}}"#, false), (r#"{"format": 3}"#, true)] {
         fs::write(&path, text).unwrap();
         match open(&path).await.err().unwrap() {
-            Error::Newer { version: 2, .. } if is_newer => {}
+            Error::Newer { version: 3, .. } if is_newer => {}
             Error::Damaged { .. } if !is_newer => {}
             other => panic!("{text}: {other}"),
         }
