@@ -70,6 +70,7 @@ pub(crate) struct Route {
     pub(crate) method: &'static str,
     since: Release,
     is_forwarded: bool,
+    allows_tokens: bool,
     segments: Vec<String>,
     declared: Declared,
     guards: Vec<Guard>,
@@ -100,6 +101,7 @@ impl Route {
             method,
             since: Release::V8,
             is_forwarded: true,
+            allows_tokens: true,
             segments: segments(path).map(str::to_owned).collect(),
             declared: Declared { params, options_of: None },
             guards: Vec::new(),
@@ -125,6 +127,11 @@ impl Route {
     /// The node that receives the call runs it, whichever one the path names.
     pub(crate) fn not_forwarded(mut self) -> Self {
         self.is_forwarded = false;
+        self
+    }
+
+    pub(crate) fn closed_to_tokens(mut self) -> Self {
+        self.allows_tokens = false;
         self
     }
 
@@ -234,6 +241,11 @@ async fn run(backend: &Arc<Backend>, request: Inbound<'_>, entrance: Entrance, a
     let node = if entrance == Entrance::Handler {
         named_node.unwrap_or_default()
     } else {
+        if !route.allows_tokens && user.contains('!') {
+            return Err(Refusal::denied(format_args!(
+                "URI '{path}' not available with API token, need proper ticket.\n"
+            )));
+        }
         let scope = Scope::new(backend, &user, "");
         route.guards.iter().try_for_each(|guard| guard(&scope, &Unchecked(&sent)))?;
         forward(&scope, named_node.as_deref().filter(|_| route.is_forwarded))?

@@ -17,6 +17,10 @@ pub(crate) fn new_password() -> String {
     hex::encode(random_bytes())
 }
 
+pub(crate) fn new_recovery_key() -> String {
+    random_bytes().chunks(2).take(4).map(hex::encode).collect::<Vec<_>>().join("-")
+}
+
 pub(crate) fn new_token_secret() -> String {
     uuid(u128::from_le_bytes(random_bytes()))
 }
@@ -49,6 +53,19 @@ impl Signer {
     pub(crate) fn ticket_holder<'a>(&self, ticket: &'a str, now: u64) -> Option<&'a str> {
         let (user, rest) = ticket.strip_prefix("PVE:")?.split_once(':')?;
         (self.ticket(user, fresh_timestamp(rest, now)?) == ticket).then_some(user)
+    }
+
+    /// Proves the password alone. The user is signed but not named, so it never passes for a ticket.
+    pub(crate) fn half_ticket(&self, user: &str, challenge: &str, issued: u64) -> String {
+        let text = format!("PVE:!tfa!{}:{issued:08X}", challenge.replace(':', "%3A"));
+        format!("{text}::{}", STANDARD.encode(self.sign(&format!("{text}\n{user}"))))
+    }
+
+    pub(crate) fn accepts_half_ticket(&self, ticket: &str, user: &str, now: u64) -> bool {
+        let parts = ticket.strip_prefix("PVE:!tfa!").and_then(|rest| rest.split_once(':'));
+        let expected =
+            parts.and_then(|(challenge, rest)| Some(self.half_ticket(user, challenge, fresh_timestamp(rest, now)?)));
+        expected.as_deref() == Some(ticket)
     }
 
     pub(crate) fn csrf_token(&self, user: &str, issued: u64) -> String {

@@ -14,6 +14,8 @@ const STORED: usize = 300;
 const FIRST_PID: u32 = 0x1000;
 /// What a worker dies with when it is told to stop.
 pub(crate) const INTERRUPTED: &str = "received interrupt";
+/// The exit status of a task whose log has no last line.
+pub(crate) const KILLED: &str = "unexpected status";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Task {
@@ -160,8 +162,8 @@ impl Tasks {
     }
 
     /// Newest first.
-    pub(crate) fn finished(&self) -> impl Iterator<Item = &Task> {
-        self.all.values().rev().filter(|task| task.end.is_some())
+    pub(crate) fn finished_on(&self, node: &str) -> impl Iterator<Item = &Task> {
+        self.all.values().rev().filter(move |task| task.end.is_some() && task.node == node)
     }
 
     /// Turns `true` when the task is interrupted, and closes when it ends.

@@ -1,10 +1,11 @@
-//! The cluster's version, its next free VMID, and its options.
+//! The cluster's version and members, its next free VMID, and its options.
 
 use drover_schema::Release;
 use serde_json::{Map, Value, json};
 
 use super::guest::rights;
 use crate::call::Call;
+use crate::cluster::CLUSTER_NAME;
 use crate::options;
 use crate::params::Param;
 use crate::refusal::{Outcome, Refusal, fail};
@@ -24,6 +25,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("GET", "/version", version),
         Route::new("GET", "/nodes/{node}/version", version),
         Route::new("GET", "/cluster/nextid", next_id).params([Param::vmid("vmid")]),
+        Route::new("GET", "/cluster/status", members).needs("/", &["Sys.Audit"]),
         Route::new("GET", "/cluster/options", read_options),
         Route::new("PUT", "/cluster/options", write_options)
             .params([
@@ -40,8 +42,28 @@ fn is_mac_prefix(text: &str) -> bool {
     bytes.len() <= 3 && bytes.iter().all(|byte| byte.len() == 2 && byte.chars().all(|c| c.is_ascii_hexdigit()))
 }
 
+/// The minor release, and the whole version.
+pub(super) fn version_of(release: Release) -> (&'static str, &'static str) {
+    if release >= Release::V9 { ("9.2", "9.2.11") } else { ("8.4", "8.4.1") }
+}
+
+async fn members(call: Call) -> Outcome<Value> {
+    let scope = call.scope();
+    let (count, quorate) = (scope.nodes.len(), u8::from(scope.has_quorum()));
+    let mut rows = vec![json!({
+        "type": "cluster", "id": "cluster", "name": CLUSTER_NAME, "nodes": count, "version": count, "quorate": quorate,
+    })];
+    rows.extend(scope.nodes.iter().zip(1..).map(|((name, node), number)| {
+        json!({
+            "type": "node", "id": format!("node/{name}"), "name": name, "nodeid": number, "ip": node.address,
+            "local": u8::from(*name == call.node), "online": u8::from(node.is_online()), "level": "",
+        })
+    }));
+    Ok(rows.into())
+}
+
 async fn version(call: Call) -> Outcome<Value> {
-    let (release, version) = if call.since(Release::V9) { ("9.2", "9.2.11") } else { ("8.4", "8.4.1") };
+    let (release, version) = version_of(call.backend.release);
     Ok(json!({ "release": release, "version": version, "repoid": "00000000" }))
 }
 

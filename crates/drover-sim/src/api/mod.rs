@@ -1,8 +1,11 @@
 //! The API's handlers, by subject. Each module declares its own routes.
 
 mod access;
+mod acl;
 mod cluster;
+mod credentials;
 mod download;
+mod groups;
 mod guest;
 mod ha;
 mod lxc;
@@ -24,7 +27,10 @@ use crate::route::Route;
 pub(crate) fn routes() -> Vec<Route> {
     let subjects = [
         access::routes(),
+        acl::routes(),
         cluster::routes(),
+        credentials::routes(),
+        groups::routes(),
         download::routes(),
         guest::routes(GuestKind::Lxc),
         guest::routes(GuestKind::Qemu),

@@ -8,13 +8,20 @@ use crate::call::Call;
 use crate::params::{Param, Params};
 use crate::refusal::{Outcome, Refusal};
 use crate::route::{Reply, Route};
-use crate::tasks::Task;
+use crate::tasks::{KILLED, Task, Tasks};
 
 const DEFAULT_LIMIT: usize = 50;
+/// A node tells the cluster of its running tasks, topped up with finished ones to this many rows.
+const BROADCAST_ROWS: usize = 25;
+const BROADCAST_BYTES: usize = 32 * 1024;
+/// The index of finished tasks is set aside at this size, and one old file is kept.
+const INDEX_BYTES: usize = 50_000;
 
 pub(super) fn routes() -> Vec<Route> {
     let paging = || [Param::integer("start").min(0), Param::integer("limit").min(0)];
     vec![
+        Route::new("GET", "/cluster/tasks", of_cluster),
+        Route::new("GET", "/nodes/{node}/tasks/{upid}", async |_| Ok(json!([{ "name": "log" }, { "name": "status" }]))),
         Route::new("GET", "/nodes/{node}/tasks", list)
             .params(paging())
             .params(["typefilter", "userfilter", "statusfilter"].map(Param::text))
@@ -41,13 +48,44 @@ fn identity(task: &Task) -> Value {
     })
 }
 
+/// Proxmox compares the caller with the user alone, so a token sees not even its own tasks here.
+async fn of_cluster(call: Call) -> Outcome<Value> {
+    let scope = call.scope();
+    let (sees_all, tasks) = (scope.may("/", "Sys.Audit"), lock(&call.backend.tasks));
+    let mut rows = Vec::new();
+    for node in scope.nodes.keys() {
+        let running: Vec<&Task> = tasks.running().filter(|task| task.node == *node).collect();
+        let finished = tasks.finished_on(node).take(BROADCAST_ROWS.saturating_sub(running.len()));
+        let mut bytes = 0;
+        let told = running.into_iter().chain(finished).map(|task| {
+            let end = task.end.as_ref().map(|end| json!({ "endtime": end.time, "status": end.status }));
+            object([identity(task), json!({ "saved": u8::from(end.is_some()).to_string() })].into_iter().chain(end))
+        });
+        let fitting = told.take_while(|row| {
+            bytes += row.to_string().len() + 1;
+            bytes < BROADCAST_BYTES
+        });
+        rows.extend(fitting.filter(|row| sees_all || row.get("user").is_some_and(|user| *user == call.user)));
+    }
+    Ok(rows.into())
+}
+
+/// Newest first, as far back as the two index files reach at most.
+fn archive<'a>(tasks: &'a Tasks, node: &str) -> impl Iterator<Item = &'a Task> {
+    let mut bytes = 0;
+    tasks.finished_on(node).take_while(move |task| {
+        bytes += task.upid().len() + " 00000000 \n".len() + task.end.as_ref().map_or(0, |end| end.status.len());
+        bytes <= 2 * INDEX_BYTES
+    })
+}
+
 async fn list(call: Call) -> Outcome<Reply> {
     let params = &call.params;
     let sees_all = call.scope().may(&format!("/nodes/{}", call.node), "Sys.Audit");
     let source = params.get("source").unwrap_or("archive");
     let tasks = lock(&call.backend.tasks);
     let running = (source != "archive").then(|| tasks.running()).into_iter().flatten();
-    let finished = (source != "active").then(|| tasks.finished()).into_iter().flatten();
+    let finished = (source != "active").then(|| archive(&tasks, &call.node)).into_iter().flatten();
     let visible =
         running.chain(finished).filter(|task| task.node == call.node && (sees_all || task.belongs_to(&call.user)));
     let matching: Vec<&Task> = visible.filter(|task| passes_filters(task, params)).collect();
@@ -63,6 +101,7 @@ async fn list(call: Call) -> Outcome<Reply> {
 fn passes_filters(task: &Task, params: &Params) -> bool {
     let class = match &task.end {
         None => "unknown",
+        Some(end) if end.status == KILLED => "unknown",
         Some(_) if task.error().is_some() => "error",
         Some(end) if end.status == "OK" => "ok",
         Some(_) => "warning",

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use drover_schema::Release;
 use serde::{Deserialize, Serialize};
 
-use super::{ROOT, Vmid, all_privileges, built_in_roles};
+use super::{ROOT, SecondFactor, Vmid, all_privileges, built_in_roles};
 
 /// Each privilege held, and whether it reaches the paths below.
 pub(crate) type Privileges<'a> = BTreeMap<&'a str, bool>;
@@ -16,7 +16,10 @@ pub(crate) struct Access {
     pub(crate) users: BTreeMap<String, User>,
     /// Without the built-in ones.
     pub(crate) roles: BTreeMap<String, BTreeSet<String>>,
-    /// By path, then user or token, then role: whether it propagates.
+    /// Each with its comment. Users name their groups.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) groups: BTreeMap<String, Option<String>>,
+    /// By path, then user, token or `@group`, then role: whether it propagates.
     pub(crate) acl: BTreeMap<String, BTreeMap<String, BTreeMap<String, bool>>>,
     pub(crate) pools: BTreeMap<String, Pool>,
 }
@@ -28,6 +31,27 @@ pub(crate) struct User {
     /// 0 is never.
     pub(crate) expires: u64,
     pub(crate) tokens: BTreeMap<String, Token>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) groups: BTreeSet<String>,
+    /// Its comment, names and e-mail address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) details: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "SecondFactor::is_unset")]
+    pub(crate) second_factor: SecondFactor,
+}
+
+impl User {
+    pub(crate) fn new(password: Option<String>) -> Self {
+        Self {
+            password,
+            enabled: true,
+            expires: 0,
+            tokens: BTreeMap::new(),
+            groups: BTreeSet::new(),
+            details: BTreeMap::new(),
+            second_factor: SecondFactor::default(),
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,6 +60,8 @@ pub(crate) struct Token {
     /// It has only what is granted both to it and to its user.
     pub(crate) separated: bool,
     pub(crate) expires: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) comment: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -119,15 +145,29 @@ impl Access {
         built_in.or_else(|| Some(self.roles.get(role)?.iter().map(String::as_str).collect()))
     }
 
-    /// The nearest entry at or above `path` replaces all those further up.
+    /// The nearest entry at or above `path` replaces all those further up. On one level, a user's own entries replace
+    /// those of its groups.
     fn roles_at(&self, id: &str, path: &str) -> Roles<'_> {
+        let groups = self.users.get(id).into_iter().flat_map(|user| &user.groups);
+        let tiers = [vec![id.to_owned()], groups.map(|group| format!("@{group}")).collect()];
         let parents = path.rmatch_indices('/').filter_map(|(end, _)| path.get(..end.max(1)));
-        let mut nearest_first = [path].into_iter().chain(parents).filter_map(|level| {
-            let entries = self.acl.get(level)?.get(id)?.iter();
-            let reaching = entries.filter(|(_, propagates)| **propagates || level == path);
-            Some(reaching.map(|(role, propagates)| (role.as_str(), *propagates)).collect::<Roles<'_>>())
-        });
-        nearest_first.find(|roles| !roles.is_empty()).unwrap_or_default()
+        for level in [path].into_iter().chain(parents) {
+            let Some(entries) = self.acl.get(level) else { continue };
+            for subjects in &tiers {
+                let granted = subjects.iter().filter_map(|subject| entries.get(subject)).flatten();
+                let reaching = granted.filter(|(_, propagates)| **propagates || level == path);
+                let roles: Roles<'_> = reaching.map(|(role, propagates)| (role.as_str(), *propagates)).collect();
+                if !roles.is_empty() {
+                    return roles;
+                }
+            }
+        }
+        Roles::new()
+    }
+
+    /// Drops the ACL entries of the users, tokens or groups that `is_gone` picks.
+    pub(crate) fn revoke(&mut self, is_gone: impl Fn(&str) -> bool) {
+        self.acl.values_mut().for_each(|entries| entries.retain(|subject, _| !is_gone(subject)));
     }
 
     pub(crate) fn pool_of(&self, vmid: Vmid) -> Option<&str> {
@@ -144,4 +184,34 @@ impl Access {
         self.leave_pool(vmid);
         self.acl.remove(&format!("/vms/{vmid}"));
     }
+}
+
+pub(crate) fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+/// The name of a token or a realm.
+pub(crate) fn is_token_name(text: &str) -> bool {
+    text.len() > 1 && text.starts_with(|c: char| c.is_ascii_alphabetic()) && is_name(text)
+}
+
+pub(crate) fn is_user_id(text: &str) -> bool {
+    let is_plain = |name: &str| !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || ":/!".contains(c));
+    text.rsplit_once('@').is_some_and(|(name, realm)| is_plain(name) && is_token_name(realm))
+}
+
+/// Whether rights can be granted on this path.
+pub(crate) fn is_acl_path(path: &str) -> bool {
+    let Some(parts) = path.strip_prefix('/').map(|rest| rest.split('/').collect::<Vec<_>>()) else { return false };
+    let is_number = |text: &str| crate::params::is_digits(text) && !text.starts_with('0');
+    let is_known = match *parts.as_slice() {
+        ["access"] | ["access", "groups" | "realm"] | ["access", "groups" | "realm", _] => true,
+        ["nodes" | "storage" | "vms" | "sdn"] | ["nodes" | "storage", _] => true,
+        ["vms", vmid] => is_number(vmid) && vmid.len() >= 3,
+        ["pool", ..] | ["sdn", "zones", ..] if parts.len() <= 4 => true,
+        ["sdn", "zones", _, _, vlan] => is_number(vlan) && vlan.len() <= 4,
+        ["mapping", ..] | ["sdn", "controllers" | "dns" | "fabrics" | "ipams", ..] => parts.len() <= 3,
+        _ => false,
+    };
+    path == "/" || (is_known && parts.into_iter().all(is_name))
 }

@@ -83,7 +83,7 @@ fn template(release: Release, now: u64) -> Guest {
 }
 
 fn root() -> User {
-    let token = Token { secret: secrets::new_token_secret(), separated: false, expires: 0 };
+    let token = Token { secret: secrets::new_token_secret(), separated: false, expires: 0, comment: None };
     let name = ADMIN_TOKEN.rsplit('!').next().unwrap_or_default().to_owned();
-    User { password: Some(secrets::new_password()), enabled: true, expires: 0, tokens: BTreeMap::from([(name, token)]) }
+    User { tokens: BTreeMap::from([(name, token)]), ..User::new(Some(secrets::new_password())) }
 }

@@ -8,6 +8,7 @@ mod defaults;
 pub(crate) mod guest;
 pub(crate) mod ha;
 mod roles;
+mod second_factor;
 mod shelf;
 mod statistics;
 mod storage;
@@ -19,13 +20,14 @@ use drover_schema::{GuestKind, Release};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-pub(crate) use self::access::{Access, Pool, Privileges, Token, User};
+pub(crate) use self::access::{Access, Pool, Privileges, Token, User, is_acl_path, is_name, is_token_name, is_user_id};
 pub(crate) use self::backup::Backup;
 pub(crate) use self::config::Config;
 pub(crate) use self::datacenter::Datacenter;
 pub(crate) use self::defaults::ADMIN_TOKEN;
 pub(crate) use self::guest::{Guest, Unfinished};
 pub(crate) use self::roles::{all_privileges, built_in_roles};
+pub(crate) use self::second_factor::{SecondFactor, Totp};
 pub(crate) use self::statistics::{Sample, Statistics};
 pub(crate) use self::storage::{Storage, Volume, VolumeName, split_volume_id};
 pub(crate) use self::storage_kind::{CONTENT_TYPES, LVM_EXTENT, StorageKind};
@@ -35,6 +37,7 @@ use crate::refusal::{Outcome, fail};
 pub(crate) type Vmid = u32;
 
 pub(crate) const ROOT: &str = "root@pam";
+pub(crate) const CLUSTER_NAME: &str = "simulated";
 pub(crate) const MIB: u64 = 1 << 20;
 pub(crate) const GIB: u64 = 1 << 30;
 

@@ -6,9 +6,9 @@ use percent_encoding::percent_decode_str;
 use crate::backend::{Backend, lock};
 use crate::refusal::{Outcome, Refusal};
 
-/// The user or token id. It is empty for the login call, which anyone may make.
+/// The user or token id. It is empty for the login calls, which anyone may make.
 pub(super) fn identify(backend: &Backend, request: &Request<Vec<u8>>, path: &str) -> Outcome<String> {
-    if path == "/access/ticket" && request.method() == Method::POST {
+    if matches!((request.method().as_str(), path), ("GET" | "POST", "/access/ticket") | ("GET", "/access/domains")) {
         return Ok(String::new());
     }
     let header = |name: &str| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
