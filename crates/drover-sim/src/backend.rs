@@ -10,13 +10,14 @@ use tokio::sync::watch;
 
 use crate::clock::Clock;
 use crate::cluster::{Cluster, Statistics, Volume};
+use crate::daemon::Daemons;
 use crate::error::Error;
 use crate::faults::Faults;
 use crate::locks::Locks;
 use crate::log_file::LogFile;
 use crate::request_log::LoggedRequest;
 use crate::secrets::Signer;
-use crate::simulator::Settings;
+use crate::simulator::{ErrorStyle, Settings};
 use crate::store::Store;
 use crate::tasks::Tasks;
 
@@ -33,10 +34,12 @@ pub(crate) struct State {
     pub(crate) signer: Signer,
 }
 
-/// Mutexes are taken in the order `store`, `state`, `tasks`, and none is held across a wait.
+/// Mutexes are taken in the order `store`, `state`, `tasks`, `faults`, and none is held across a wait.
 pub(crate) struct Backend {
     pub(crate) release: Release,
     pub(crate) clock: Clock,
+    pub(crate) error_style: ErrorStyle,
+    pub(crate) daemons: Daemons,
     pub(crate) latency: Duration,
     pub(crate) log: Option<LogFile>,
     pub(crate) state: Mutex<State>,
@@ -56,16 +59,19 @@ impl Backend {
     pub(crate) fn new(cluster: Cluster, tasks: Tasks, clock: Clock, settings: &Settings, store: Option<Store>) -> Self {
         // A reopened cluster must not deal the same MAC addresses again.
         let random = fastrand::Rng::with_seed(settings.seed ^ cluster.revision.rotate_left(32));
+        let usual_style = if cluster.release >= Release::V9 { ErrorStyle::Message } else { ErrorStyle::ReasonPhrase };
         Self {
             release: cluster.release,
             clock,
+            error_style: settings.error_style.unwrap_or(usual_style),
+            daemons: Daemons::default(),
             latency: settings.latency,
             log: settings.log.clone().map(LogFile),
             state: Mutex::new(State { cluster, statistics: Statistics::default(), random, signer: Signer::new() }),
             tasks: Mutex::new(tasks),
             locks: Locks::default(),
             spool: Mutex::default(),
-            faults: Mutex::default(),
+            faults: Mutex::new(Faults::new(settings.seed)),
             requests: Mutex::default(),
             closing: watch::Sender::new(false),
             store: Mutex::new(store),

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use drover_schema::{GuestKind, Release};
 use serde_json::Value;
@@ -17,6 +16,7 @@ use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::{self, Inbound};
 use crate::scope::Scope;
 use crate::tasks::{INTERRUPTED, Request};
+use crate::worker::Worker;
 
 /// How long Proxmox waits for a lock, unless a call says otherwise.
 pub(crate) const LOCK_WAIT: f64 = 10.0;
@@ -39,12 +39,6 @@ pub(crate) struct Call {
     worker: Option<Arc<Worker>>,
     closing: watch::Receiver<bool>,
     aftermath: Aftermath,
-}
-
-struct Worker {
-    pid: u32,
-    task_type: &'static str,
-    has_worked: AtomicBool,
 }
 
 impl Call {
@@ -102,6 +96,9 @@ impl Call {
 
     /// Spends time on a step that cannot fail.
     pub(crate) async fn pause(&self, seconds: f64) {
+        if let Some(worker) = &self.worker {
+            worker.begin_step().await;
+        }
         self.process.begin(Activity::Working { since: Instant::now(), seconds });
         self.backend.clock.sleep(seconds).await;
         self.process.end_after(seconds);
@@ -115,9 +112,9 @@ impl Call {
         };
         let Some(mut interrupted) = lock(&self.backend.tasks).watch(worker.pid) else { fail!("{INTERRUPTED}") };
         let work = async {
-            let is_first = !worker.has_worked.swap(true, Ordering::SeqCst);
+            let is_first = worker.begin_long_step().await;
             let (hold, failure) =
-                if is_first { lock(&self.backend.faults).take_for_task(worker.task_type) } else { (None, None) };
+                if is_first { lock(&self.backend.faults).take_for_work(worker.task_type) } else { (None, None) };
             if let Some(hold) = hold {
                 self.process.begin(Activity::HeldByTest);
                 let mut closing = self.closing.clone();
@@ -126,7 +123,8 @@ impl Call {
                     _ = closing.wait_for(|closing| *closing) => {}
                 }
             }
-            self.pause(seconds).await;
+            self.pause(if is_first { seconds + worker.fate.stall } else { seconds }).await;
+            let failure = failure.or_else(|| worker.fate.failure.clone().filter(|_| is_first));
             failure.map_or(Ok(()), |message| Err(Refusal::failure(message)))
         };
         tokio::select! {
@@ -140,6 +138,12 @@ impl Call {
     }
 
     pub(crate) async fn lock(&self, name: LockName, mode: Mode, wait: f64) -> Outcome<LockGuard> {
+        if let Some(name) = name.cluster_wide().filter(|_| !self.scope().has_quorum()) {
+            self.pause(wait).await;
+            if !self.scope().has_quorum() {
+                fail!("cfs-lock '{name}' error: no quorum!");
+            }
+        }
         self.backend.locks.acquire(name, mode, wait, &self.process, &self.backend.clock).await
     }
 
@@ -175,16 +179,23 @@ impl Call {
         let now = self.backend.clock.unix_time();
         let request =
             Request { method: self.target.0.to_owned(), path: self.target.1.clone(), params: self.params.masked() };
-        let (pid, upid) =
+        let (pid, upid, killed) =
             lock(&self.backend.tasks).start(&self.node, task_type, &id.to_string(), &self.user, request, now);
-        let mut child = self.clone();
+        let subject = self.params.get("newid").map_or_else(|| id.to_string(), |new| format!("{id} to {new}"));
+        let fate = lock(&self.backend.faults).take_for_worker(task_type, &subject);
+        let worker = Arc::new(Worker::new(pid, task_type, fate, killed));
         // A request's worker goes on as the same process, because it inherits the request's flocks.
-        child.worker = Some(Arc::new(Worker { pid, task_type, has_worked: AtomicBool::new(false) }));
+        let child = Self { worker: Some(Arc::clone(&worker)), ..self.clone() };
         let work = work(child.clone());
         tokio::spawn(async move {
-            let outcome = work.await;
+            let outcome = worker.run(work).await;
+            if outcome.is_none() {
+                for vmid in ["vmid", "newid"].into_iter().filter_map(|name| child.params.number(name)) {
+                    child.scope().abandon_work_on(&child.node, vmid);
+                }
+            }
             let mut tasks = lock(&child.backend.tasks);
-            tasks.finish(pid, &outcome, child.backend.clock.unix_time());
+            tasks.finish(pid, outcome.as_ref(), child.backend.clock.unix_time());
             child.backend.mark_unsaved();
         });
         upid.into()

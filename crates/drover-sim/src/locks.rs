@@ -29,15 +29,22 @@ pub(crate) enum LockName {
 }
 
 impl LockName {
+    /// Its name in the cluster file system, unless it is a flock.
+    pub(crate) fn cluster_wide(&self) -> Option<String> {
+        match self {
+            Self::SharedStorage(storage) => Some(format!("storage-{storage}")),
+            Self::UserConfig => Some("file-user_cfg".to_owned()),
+            _ => None,
+        }
+    }
+
     fn timeout(&self) -> Refusal {
         let file = |path: String| format!("can't lock file '{path}' - got timeout");
-        let cluster_wide = |name: &str| format!("cfs-lock '{name}' error: got lock request timeout");
         Refusal::failure(match self {
             Self::Config { kind: GuestKind::Qemu, vmid, .. } => file(format!("/var/lock/qemu-server/lock-{vmid}.conf")),
             Self::Config { kind: GuestKind::Lxc, vmid, .. } => file(format!("/run/lock/lxc/pve-config-{vmid}.lock")),
             Self::LocalStorage { storage, .. } => file(format!("/var/lock/pve-manager/pve-storage-{storage}")),
-            Self::SharedStorage(storage) => cluster_wide(&format!("storage-{storage}")),
-            Self::UserConfig => cluster_wide("file-user_cfg"),
+            _ => format!("cfs-lock '{}' error: got lock request timeout", self.cluster_wide().unwrap_or_default()),
         })
     }
 }

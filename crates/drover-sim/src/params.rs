@@ -51,6 +51,8 @@ pub(crate) struct Param {
     since: Release,
     requires: Option<&'static str>,
     root_only: bool,
+    /// One text of several items, so that a repeated key is joined and not refused.
+    is_joined: bool,
     format: Option<&'static str>,
     pattern: Option<fn(&str) -> bool>,
     length: (usize, usize),
@@ -67,6 +69,7 @@ impl Param {
             since: Release::V8,
             requires: None,
             root_only: false,
+            is_joined: false,
             format: None,
             pattern: None,
             length: (0, usize::MAX),
@@ -93,7 +96,12 @@ impl Param {
 
     /// Text in one of Proxmox's named formats, such as `dns-name`.
     pub(crate) fn formatted(name: &'static str, format: &'static str) -> Self {
-        Self { format: Some(format), ..Self::text(name) }
+        Self { format: Some(format), is_joined: format.ends_with("-list"), ..Self::text(name) }
+    }
+
+    /// Items in one text, which the handler checks.
+    pub(crate) fn joined(name: &'static str) -> Self {
+        Self { is_joined: true, ..Self::text(name) }
     }
 
     pub(crate) fn choice(name: &'static str, choices: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -252,6 +260,12 @@ impl Declared {
                 continue;
             }
             let option = self.options_of.and_then(|kind| options::settable(kind, &name, release));
+            let format = option.and_then(|option| option.value().format_name());
+            let is_joined = param.map_or(format.is_some_and(|it| it.ends_with("-list")), |param| param.is_joined);
+            let value = match value {
+                Sent::List(items) if is_joined => Sent::Text(items.join(",")),
+                value => value,
+            };
             let checked = match (param, option) {
                 (Some(param), _) => scalar(value, param.type_name, release)
                     .and_then(|text| param.check(&text).map(|()| (&mut valid.own, text))),

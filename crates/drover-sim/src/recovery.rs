@@ -23,7 +23,7 @@ pub(crate) async fn finish_tasks(backend: &Arc<Backend>) {
         let mut tasks = lock(&backend.tasks);
         let repeat = outcome.as_ref().ok().and_then(|data| data.as_str());
         if repeat.and_then(|upid| tasks.adopt(task.pid, upid)).is_none() {
-            tasks.finish(task.pid, &outcome.map(drop), backend.clock.unix_time());
+            tasks.finish(task.pid, Some(&outcome.map(drop)), backend.clock.unix_time());
         }
         backend.mark_unsaved();
     }

@@ -16,7 +16,7 @@ pub struct LoggedRequest {
     pub path: String,
     /// From the query and the body, with secrets masked.
     pub params: BTreeMap<String, String>,
-    /// The status of the answer.
+    /// The status of the answer, or 0 if the connection closed without one.
     pub status: u16,
     /// Requests on one connection share this number. It is 0 for those that came by no socket.
     pub connection: u64,

@@ -13,6 +13,7 @@ use crate::api;
 use crate::backend::Backend;
 use crate::call::{Aftermath, Call};
 use crate::cluster::ROOT;
+use crate::daemon;
 use crate::params::{Declared, Param, Sent};
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::request_log::is_write;
@@ -71,6 +72,7 @@ pub(crate) struct Route {
     since: Release,
     is_forwarded: bool,
     allows_tokens: bool,
+    is_privileged: bool,
     segments: Vec<String>,
     declared: Declared,
     guards: Vec<Guard>,
@@ -102,6 +104,7 @@ impl Route {
             since: Release::V8,
             is_forwarded: true,
             allows_tokens: true,
+            is_privileged: daemon::is_privileged(method, path),
             segments: segments(path).map(str::to_owned).collect(),
             declared: Declared { params, options_of: None },
             guards: Vec::new(),
@@ -163,6 +166,12 @@ impl Route {
         self
     }
 
+    /// Other writes go ahead without a quorum, until they need a cluster-wide lock or write a config.
+    fn checks_quorum_first(&self) -> bool {
+        let has = |names: &[&str]| self.segments.iter().any(|segment| names.contains(&segment.as_str()));
+        has(&["qemu", "lxc", "cluster"]) && !has(&["config", "stop", "shutdown", "agent"])
+    }
+
     /// The parameters in `path`, if it is this route's.
     fn capture(&self, path: &str) -> Option<Vec<(&str, String)>> {
         let mut given = segments(path);
@@ -202,7 +211,7 @@ pub(crate) async fn dispatch(backend: &Arc<Backend>, request: Inbound<'_>) -> Ou
 /// Answers only when every task that the request set off has ended.
 pub(crate) async fn dispatch_and_wait(backend: &Arc<Backend>, request: Inbound<'_>) -> Outcome<Reply> {
     let (ended, aftermath) = watch::channel(());
-    let reply = run(backend, request, Entrance::Proxy, aftermath).await;
+    let reply = run(backend, request, Entrance::Shell, aftermath).await;
     ended.closed().await;
     reply
 }
@@ -219,6 +228,8 @@ pub(crate) async fn dispatch_internally(
 #[derive(Clone, Copy, PartialEq)]
 enum Entrance {
     Proxy,
+    /// A command on a node, which needs no daemon.
+    Shell,
     Handler,
 }
 
@@ -251,20 +262,27 @@ async fn run(backend: &Arc<Backend>, request: Inbound<'_>, entrance: Entrance, a
         forward(&scope, named_node.as_deref().filter(|_| route.is_forwarded))?
     };
     let params = route.declared.validate(sent, backend.release, user == ROOT)?;
-    let call = Call::new(backend, user, node, (route.method, path.to_owned()), params, aftermath);
-    if !is_write(method, path) {
-        return (route.handler)(call).await;
-    }
-    if !call.scope().has_quorum() {
-        fail!("cluster not ready - no quorum?");
-    }
-    // Spawned, because a client that hangs up cancels nothing.
-    let handled = tokio::spawn(async move {
+    let call = Call::new(backend, user, node.clone(), (route.method, path.to_owned()), params, aftermath);
+    let writes = is_write(method, path);
+    let handled = async move {
+        if writes && route.checks_quorum_first() && !call.scope().has_quorum() {
+            fail!("cluster not ready - no quorum?");
+        }
         let outcome = (route.handler)(call.clone()).await;
-        call.backend.mark_unsaved();
+        // A login can use up a second factor.
+        if route.method != "GET" {
+            call.backend.mark_unsaved();
+        }
         outcome
-    });
-    handled.await.unwrap_or_else(|error| Err(Refusal::failure(error.to_string())))
+    };
+    if entrance == Entrance::Proxy && route.is_privileged {
+        return daemon::pass(backend, node, handled).await;
+    }
+    if !writes {
+        return handled.await;
+    }
+    // Spawned, because a caller that goes away cancels nothing.
+    tokio::spawn(handled).await.unwrap_or_else(|error| Err(Refusal::failure(error.to_string())))
 }
 
 /// The node that runs the handler.

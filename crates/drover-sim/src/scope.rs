@@ -141,6 +141,10 @@ impl Scope<'_> {
 
     /// Writes a config file on this node. The cluster file system refuses a second one for a VMID.
     pub(crate) fn write_config(&mut self, kind: GuestKind, vmid: Vmid, config: &Config) -> Outcome {
+        if !self.has_quorum() {
+            // The cluster file system is read-only. The number stands for the writer's process id.
+            fail!("unable to open file '/etc/pve/{}.tmp.1000' - Permission denied", self.config_path(kind, vmid));
+        }
         if self.guests.contains_key(&vmid) && self.guest(kind, vmid).is_err() {
             fail!("close (rename) atomic file '/etc/pve/{}' failed: File exists", self.config_path(kind, vmid));
         }

@@ -8,13 +8,11 @@ use std::time::Duration;
 
 use drover_schema::Release;
 use serde_json::Value;
-use tokio::time::Instant;
 
 use crate::backend::{Backend, lock};
 use crate::clock::Clock;
 use crate::cluster::{ADMIN_TOKEN, Cluster, ROOT};
 use crate::error::Error;
-use crate::faults::{HeldTask, RequestFault};
 use crate::http::{self, Server};
 use crate::log_file::LogFile;
 use crate::params::sent_as_text;
@@ -22,7 +20,6 @@ use crate::recovery;
 use crate::refusal::Refusal;
 use crate::request_log::LoggedRequest;
 use crate::route::{self, Inbound};
-use crate::secrets::Signer;
 use crate::store::Store;
 use crate::tasks::Tasks;
 
@@ -40,18 +37,30 @@ pub struct Settings {
     pub log: Option<PathBuf>,
     /// The round trip to a distant cluster, added to each HTTP request. The time scale does not apply to it.
     pub latency: Duration,
+    /// Where errors are told. Without it, release 8 has the older style and release 9 the newer.
+    pub error_style: Option<ErrorStyle>,
+}
+
+/// Release 8 has had both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorStyle {
+    /// In the status line alone, as before 2025. A request's body may then be 64 KiB.
+    ReasonPhrase,
+    /// In the answer's `message` too. A request's body may then be 512 KiB.
+    Message,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { release: Release::V9, time_scale: 0.0, seed: 0, log: None, latency: Duration::ZERO }
+        Self { release: Release::V9, time_scale: 0.0, seed: 0, log: None, latency: Duration::ZERO, error_style: None }
     }
 }
 
 /// A simulated cluster. Clones share it.
 #[derive(Clone)]
 pub struct Simulator {
-    backend: Arc<Backend>,
+    pub(crate) backend: Arc<Backend>,
 }
 
 impl fmt::Debug for Simulator {
@@ -101,7 +110,8 @@ impl Simulator {
     }
 
     /// Answers one HTTP request with no socket. The answer's reason phrase is its [`hyper::ext::ReasonPhrase`].
-    pub async fn handle(&self, request: hyper::Request<Vec<u8>>) -> hyper::Response<Vec<u8>> {
+    /// There is none where the connection would have closed without one.
+    pub async fn handle(&self, request: hyper::Request<Vec<u8>>) -> Option<hyper::Response<Vec<u8>>> {
         http::handle(&self.backend, request).await
     }
 
@@ -140,41 +150,5 @@ impl Simulator {
     /// The requests since [`record_requests`](Self::record_requests), in the order that they were answered.
     pub fn requests(&self) -> Vec<LoggedRequest> {
         lock(&self.backend.requests).clone().unwrap_or_default()
-    }
-
-    /// Stops the next task of this type, such as `qmclone`, in the middle of its work.
-    ///
-    /// Whoever waits for one of its locks times out after the scaled wait, so at once when time is instant.
-    pub fn hold_next_task(&self, task_type: &str) -> HeldTask {
-        lock(&self.backend.faults).hold_task(task_type)
-    }
-
-    /// Makes the next task of this type fail in the middle of its work, and clean up as Proxmox does.
-    pub fn fail_next_task(&self, task_type: &str, message: &str) {
-        lock(&self.backend.faults).fail_task(task_type, message);
-    }
-
-    /// Refuses the next request of this method whose path ends in `path_suffix`, without acting on it.
-    pub fn refuse_next(&self, method: &str, path_suffix: &str, status: u16, message: &str, errors: &[(&str, &str)]) {
-        let errors = errors.iter().map(|(name, reason)| ((*name).to_owned(), (*reason).to_owned())).collect();
-        let refusal = Refusal { errors, ..Refusal::new(status, message) };
-        lock(&self.backend.faults).disturb_request(method, path_suffix, RequestFault::Refuse(refusal));
-    }
-
-    /// Acts on the next such request, and then answers 596 as a forwarding hop that timed out does.
-    pub fn lose_next_answer(&self, method: &str, path_suffix: &str) {
-        lock(&self.backend.faults).disturb_request(method, path_suffix, RequestFault::LoseAnswer);
-    }
-
-    /// Cuts a node off from the others, or joins it again. Its guests and tasks go on meanwhile.
-    pub fn set_node_online(&self, node: &str, online: bool) {
-        if let Some(node) = lock(&self.backend.state).cluster.nodes.get_mut(node) {
-            node.offline_since = if online { None } else { node.offline_since.or(Some(Instant::now())) };
-        }
-    }
-
-    /// Ends every ticket given out so far.
-    pub fn expire_tickets(&self) {
-        lock(&self.backend.state).signer = Signer::new();
     }
 }

@@ -1,9 +1,10 @@
 //! The record of every worker: its id, its log and how it ended.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::refusal::Outcome;
 
@@ -73,8 +74,13 @@ impl Task {
 #[derive(Default)]
 pub(crate) struct Tasks {
     all: BTreeMap<u32, Task>,
-    /// The running ones. Sending `true` interrupts a worker, and dropping the sender tells that it has ended.
-    running: BTreeMap<u32, watch::Sender<bool>>,
+    running: BTreeMap<u32, Signals>,
+}
+
+struct Signals {
+    /// Sending `true` interrupts a worker, and dropping the sender tells that it has ended.
+    interrupt: watch::Sender<bool>,
+    kill: Arc<Notify>,
 }
 
 impl Tasks {
@@ -100,7 +106,7 @@ impl Tasks {
         user: &str,
         request: Request,
         now: u64,
-    ) -> (u32, String) {
+    ) -> (u32, String, Arc<Notify>) {
         let pid = self.all.last_key_value().map_or(FIRST_PID, |(pid, _)| pid.wrapping_add(1));
         let task = Task {
             pid,
@@ -116,24 +122,29 @@ impl Tasks {
         };
         let upid = task.upid();
         self.all.insert(pid, task);
-        self.running.insert(pid, watch::Sender::new(false));
+        let kill = Arc::new(Notify::new());
+        self.running.insert(pid, Signals { interrupt: watch::Sender::new(false), kill: Arc::clone(&kill) });
         if self.all.len() > REMEMBERED
             && let Some(oldest) = self.all.keys().copied().find(|pid| !self.running.contains_key(pid))
         {
             self.all.remove(&oldest);
         }
-        (pid, upid)
+        (pid, upid, kill)
     }
 
-    pub(crate) fn finish(&mut self, pid: u32, outcome: &Outcome, now: u64) {
+    /// A worker that was killed has no outcome, and writes no last line.
+    pub(crate) fn finish(&mut self, pid: u32, outcome: Option<&Outcome>, now: u64) {
         self.running.remove(&pid);
         let Some(task) = self.all.get_mut(&pid) else { return };
         let status = match outcome {
-            Ok(()) if task.warnings == 0 => "OK".to_owned(),
-            Ok(()) => format!("WARNINGS: {}", task.warnings),
-            Err(refusal) => refusal.to_string(),
+            Some(Ok(())) if task.warnings == 0 => "OK".to_owned(),
+            Some(Ok(())) => format!("WARNINGS: {}", task.warnings),
+            Some(Err(refusal)) => refusal.to_string(),
+            None => KILLED.to_owned(),
         };
-        task.log.push(if outcome.is_ok() { format!("TASK {status}") } else { format!("TASK ERROR: {status}") });
+        task.log.extend(
+            outcome.map(|it| if it.is_ok() { format!("TASK {status}") } else { format!("TASK ERROR: {status}") }),
+        );
         task.end = Some(End { time: now, status });
         task.request = None;
     }
@@ -168,12 +179,17 @@ impl Tasks {
 
     /// Turns `true` when the task is interrupted, and closes when it ends.
     pub(crate) fn watch(&self, pid: u32) -> Option<watch::Receiver<bool>> {
-        self.running.get(&pid).map(watch::Sender::subscribe)
+        self.running.get(&pid).map(|signals| signals.interrupt.subscribe())
     }
 
     pub(crate) fn interrupt(&self, pid: u32) {
-        if let Some(interrupted) = self.running.get(&pid) {
-            interrupted.send_replace(true);
+        if let Some(signals) = self.running.get(&pid) {
+            signals.interrupt.send_replace(true);
         }
+    }
+
+    pub(crate) fn kill_all_on(&self, node: &str) {
+        let doomed = self.running().filter(|task| task.node == node).filter_map(|task| self.running.get(&task.pid));
+        doomed.for_each(|signals| signals.kill.notify_one());
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn routes() -> Vec<Route> {
             Param::text("otp"),
             Param::text("tfa-challenge"),
             Param::text("path").length(0, 64).requires("privs"),
-            Param::text("privs").length(0, 64).requires("path"),
+            Param::joined("privs").length(0, 64).requires("path"),
         ]),
         Route::new("GET", "/access/ticket", async |_| Ok(())),
         Route::new("GET", "/access/domains", realms),

@@ -21,14 +21,14 @@ pub(super) fn routes() -> Vec<Route> {
     vec![
         Route::new("GET", "/access/roles", list_roles),
         Route::new("GET", role, read_role).params(id()),
-        writing(Route::new("POST", "/access/roles", add_role)).params([Param::text("privs")]),
+        writing(Route::new("POST", "/access/roles", add_role)).params([Param::joined("privs")]),
         writing(Route::new("PUT", role, update_role))
-            .params([Param::text("privs"), Param::boolean("append").requires("privs")]),
+            .params([Param::joined("privs"), Param::boolean("append").requires("privs")]),
         writing(Route::new("DELETE", role, delete_role)),
         Route::new("GET", "/access/acl", list_acl),
         Route::new("PUT", "/access/acl", edit_acl)
-            .params([Param::text("path").required(), Param::text("roles").required()])
-            .params(SUBJECTS.map(Param::text))
+            .params([Param::text("path").required(), Param::joined("roles").required()])
+            .params(SUBJECTS.map(Param::joined))
             .params(["propagate", "delete"].map(Param::boolean))
             .guard(|scope, params| scope.require_control_of(&normal_path(params.get("path").unwrap_or_default()))),
     ]

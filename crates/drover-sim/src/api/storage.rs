@@ -19,7 +19,7 @@ pub(super) fn routes() -> Vec<Route> {
     let volume = "/nodes/{node}/storage/{storage}/content/{volume}";
     vec![
         Route::new("GET", "/nodes/{node}/storage", list).params([
-            Param::text("content"),
+            Param::joined("content"),
             Param::boolean("format"),
             Param::boolean("enabled"),
             Param::formatted("storage", "pve-storage-id"),

@@ -24,7 +24,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("GET", "/nodes/{node}/tasks/{upid}", async |_| Ok(json!([{ "name": "log" }, { "name": "status" }]))),
         Route::new("GET", "/nodes/{node}/tasks", list)
             .params(paging())
-            .params(["typefilter", "userfilter", "statusfilter"].map(Param::text))
+            .params([Param::text("typefilter"), Param::text("userfilter"), Param::joined("statusfilter")])
             .params([Param::vmid("vmid"), Param::integer("since"), Param::integer("until"), Param::boolean("errors")])
             .params([Param::choice("source", ["archive", "active", "all"])]),
         Route::new("GET", "/nodes/{node}/tasks/{upid}/status", status),

@@ -25,7 +25,7 @@ pub(super) fn routes() -> Vec<Route> {
     let expire = || Param::integer("expire").min(0);
     let editing = |route: Route| {
         let details = DETAILS.map(|(name, longest)| Param::text(name).length(0, longest));
-        route.params([user_id(), Param::boolean("enable"), expire(), Param::text("groups")]).params(details)
+        route.params([user_id(), Param::boolean("enable"), expire(), Param::joined("groups")]).params(details)
     };
     let of_token = |route: Route| {
         route.params([user_id(), Param::text("tokenid").pattern(is_token_name).required()]).guard(self_or_manager)

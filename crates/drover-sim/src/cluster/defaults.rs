@@ -18,6 +18,7 @@ impl Cluster {
         Self {
             release,
             revision: 0,
+            has_lost_quorum: false,
             datacenter: Datacenter::default(),
             nodes: NODES.into_iter().zip(1..).map(|(name, number)| (name.to_owned(), node(number, now))).collect(),
             storages: storages(now),

@@ -56,6 +56,9 @@ pub(crate) struct Cluster {
     pub(crate) storages: BTreeMap<String, Storage>,
     pub(crate) guests: BTreeMap<Vmid, Guest>,
     pub(crate) access: Access,
+    /// By a test's order, however many nodes are online.
+    #[serde(skip)]
+    pub(crate) has_lost_quorum: bool,
     #[serde(default, skip_serializing_if = "ha::Ha::is_unused")]
     pub(crate) ha: ha::Ha,
     /// By the node that made the archive, and then by its volume id.
@@ -93,7 +96,7 @@ impl Cluster {
     }
 
     pub(crate) fn has_quorum(&self) -> bool {
-        self.nodes.values().filter(|node| node.is_online()).count() * 2 > self.nodes.len()
+        !self.has_lost_quorum && self.nodes.values().filter(|node| node.is_online()).count() * 2 > self.nodes.len()
     }
 
     pub(crate) fn require_node(&self, name: &str) -> Outcome<&Node> {
@@ -106,6 +109,21 @@ impl Cluster {
             fail!("bridge '{bridge}' does not exist");
         }
         Ok(())
+    }
+
+    /// What a killed worker has half done to a guest stays so, even when a stored cluster is opened again.
+    pub(crate) fn abandon_work_on(&mut self, node: &str, vmid: Vmid) {
+        if let Some(guest) = self.guests.get_mut(&vmid) {
+            guest.unfinished = None;
+        }
+        for storage in self.storages.values_mut() {
+            let names: Vec<String> = storage.volumes_of(node, vmid).map(|(name, _)| name.clone()).collect();
+            for name in names {
+                if let Some(volume) = storage.volumes_mut(node).get_mut(&name) {
+                    volume.provisional = false;
+                }
+            }
+        }
     }
 
     /// Takes back what the workers of a killed process had half done, so that their requests can run again.

@@ -1,5 +1,6 @@
 //! Proxmox's HTTP layer, with no socket in sight: one request in, one response out.
 
+mod answer;
 mod api_viewer;
 mod body;
 mod certificate;
@@ -10,79 +11,52 @@ mod server;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use drover_schema::Release;
-use hyper::ext::ReasonPhrase;
-use hyper::header::{self, HeaderValue};
-use hyper::{Method, Request, Response, StatusCode};
+use hyper::header::{self, AsHeaderName};
+use hyper::{Method, Request, Response};
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value};
 
+use self::answer::Answer;
 use self::body::Contents;
 pub use self::server::Server;
 use crate::backend::{Backend, lock};
-use crate::error::Error;
-use crate::faults::RequestFault;
+use crate::daemon::hop_timeout;
+use crate::faults::{Loss, RequestFate, RequestFault};
 use crate::log_file::Line;
 use crate::measure::Measure;
 use crate::params::Sent;
 use crate::refusal::{Outcome, Refusal};
 use crate::request_log::{LoggedRequest, masked};
-use crate::route::{self, Inbound, Reply};
+use crate::route::{self, Inbound};
 use crate::secrets;
+use crate::simulator::{ErrorStyle, Simulator};
 
 const PREFIX: &str = "/api2/json";
 /// Slows down the guessing of passwords.
 const UNAUTHORIZED_DELAY: f64 = 3.0;
+/// Proxmox reads fewer than 64 lines, and counts the empty one.
+const MOST_HEADERS: usize = 62;
+const HEADER_BYTES: usize = 8 * 1024;
 
 /// Which connection a request came by.
 #[derive(Clone, Copy)]
 struct ConnectionId(u64);
 
-enum Answer {
-    /// From the API, as JSON.
-    Api(Outcome<Reply>),
-    /// From the HTTP layer itself, as plain text.
-    Http(Refusal),
-    /// From the login check, which sends no body.
-    Unauthorized(Refusal),
-    /// A static file, which needs no login.
-    ApiViewer,
-}
-
-impl Answer {
-    /// The simulator's own trouble, which must not pass unseen.
-    fn of_error(error: &Error) -> Self {
-        let cause = std::error::Error::source(error).map(|cause| format!(": {cause}")).unwrap_or_default();
-        Self::Api(Err(Refusal::failure(format!("{error}{cause}"))))
-    }
-
-    fn outcome(&self) -> Result<&Value, &Refusal> {
-        match self {
-            Self::ApiViewer => Ok(&Value::Null),
-            Self::Api(Ok(reply)) => Ok(&reply.data),
-            Self::Api(Err(refusal)) | Self::Http(refusal) | Self::Unauthorized(refusal) => Err(refusal),
-        }
-    }
-}
-
-pub(crate) async fn handle(backend: &Arc<Backend>, request: Request<Vec<u8>>) -> Response<Vec<u8>> {
+pub(crate) async fn handle(backend: &Arc<Backend>, request: Request<Vec<u8>>) -> Option<Response<Vec<u8>>> {
     let full_path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
-    let path = full_path.strip_prefix(PREFIX);
-    let contents = body::read(&request, is_upload(&request));
-    let sent = contents.as_ref().map(|contents| &contents.sent);
-    let is_recorded = lock(&backend.requests).is_some();
-    let params =
-        sent.ok().filter(|_| is_recorded).map(|sent| masked(path.unwrap_or_default(), sent)).unwrap_or_default();
-    let line = backend.log.as_ref().map(|log| {
-        let (method, path) = (request.method().as_str(), path.unwrap_or(&full_path));
-        (log, Line::of_request(backend.release, method, path, sent.unwrap_or(&BTreeMap::new())))
-    });
+    let (method, api_path) = (request.method().as_str(), full_path.strip_prefix(PREFIX));
+    let path = api_path.unwrap_or(&full_path);
+    let contents = check_body(backend, &request).and_then(|()| body::read(&request, is_upload(&request)));
+    let nothing = BTreeMap::new();
+    let sent = contents.as_ref().map_or(&nothing, |contents| &contents.sent);
+    let recorded = lock(&backend.requests).is_some().then(|| masked(path, sent));
+    let line = backend.log.as_ref().map(|log| (log, Line::of_request(backend.release, method, path, sent)));
 
     travel(backend).await;
-    let mut answer = match path {
-        Some(path) => answer(backend, &request, path, contents).await,
-        None if full_path == api_viewer::PATH && request.method() == Method::GET => Answer::ApiViewer,
-        None => Answer::Http(Refusal::new(501, "no such uri")),
+    let mut answer = match (check_head(&request), api_path) {
+        (Err(answer), _) => answer,
+        (_, Some(path)) => answer(backend, &request, path, contents).await,
+        _ if method == "GET" && path == api_viewer::PATH => Answer::ApiViewer,
+        _ => Answer::Http(Refusal::new(501, "no such uri")),
     };
     if let Err(error) = backend.save() {
         answer = Answer::of_error(&error);
@@ -90,21 +64,16 @@ pub(crate) async fn handle(backend: &Arc<Backend>, request: Request<Vec<u8>>) ->
     if let Some(Err(error)) = line.map(|(log, line)| log.append(&line.answered(answer.outcome()))) {
         answer = Answer::of_error(&error);
     }
-    let response = respond(answer, backend.release);
-    if response.status() == StatusCode::UNAUTHORIZED {
+    let status = answer.outcome().map_or_else(|refusal| refusal.status, |_| 200);
+    if status == 401 {
         backend.clock.sleep(UNAUTHORIZED_DELAY).await;
     }
-    if let Some(requests) = lock(&backend.requests).as_mut().filter(|_| is_recorded) {
-        requests.push(LoggedRequest {
-            method: request.method().to_string(),
-            path: path.unwrap_or(&full_path).to_owned(),
-            params,
-            status: response.status().as_u16(),
-            connection: request.extensions().get().map_or(0, |ConnectionId(id)| *id),
-        });
+    if let Some((requests, params)) = lock(&backend.requests).as_mut().zip(recorded) {
+        let connection = request.extensions().get().map_or(0, |ConnectionId(id)| *id);
+        requests.push(LoggedRequest { method: method.to_owned(), path: path.to_owned(), params, status, connection });
     }
     travel(backend).await;
-    response
+    answer.into_response(backend, &request)
 }
 
 /// One way of the round trip.
@@ -121,9 +90,6 @@ async fn answer(
     contents: Outcome<Contents<'_>>,
 ) -> Answer {
     let method = request.method().as_str();
-    if let Err(refusal) = check_framing(request, backend.release) {
-        return Answer::Http(refusal);
-    }
     let user = match login::identify(backend, request, path) {
         Ok(user) => user,
         Err(refusal) => return Answer::Unauthorized(refusal),
@@ -132,24 +98,54 @@ async fn answer(
         Ok(contents) => contents,
         Err(refusal) => return Answer::Http(refusal),
     };
-    let fault = lock(&backend.faults).take_for_request(method, path);
-    if let Some(RequestFault::Refuse(refusal)) = fault {
-        return Answer::Api(Err(refusal));
+    let RequestFate { before, fault, after, outage } =
+        lock(&backend.faults).take_for_request(method, path, new_vmid(method, path, &sent));
+    outage.into_iter().for_each(|outage| backend.apply(outage));
+    if let Some(stranger) = before {
+        stranger(Simulator { backend: Arc::clone(backend) }).await;
     }
-    let spooled = file.map(|file| spool(backend, file));
-    sent.extend(spooled.clone().map(|name| ("tmpfilename".to_owned(), Sent::Text(name))));
-    let outcome = route::dispatch(backend, Inbound { user, method, path, sent }).await;
-    spooled.map(|name| lock(&backend.spool).remove(&name));
-    match outcome {
-        _ if fault.is_some() => Answer::Http(Refusal::new(596, "Connection timed out")),
-        Err(refusal) if refusal.status == 595 => Answer::Http(refusal),
-        outcome => Answer::Api(outcome),
+    let answer = match fault {
+        Some(RequestFault::Refuse(refusal)) => Answer::Api(Err(refusal)),
+        Some(RequestFault::Lose(Loss::Undelivered)) => Answer::Http(Refusal::new(595, "Connection refused")),
+        Some(RequestFault::Lose(Loss::TimedOutBefore)) => Answer::Http(hop_timeout()),
+        Some(RequestFault::Lose(Loss::ClosedBefore)) => Answer::closed(),
+        fault => {
+            let spooled = file.map(|file| spool(backend, file));
+            sent.extend(spooled.clone().map(|name| ("tmpfilename".to_owned(), Sent::Text(name))));
+            let outcome = route::dispatch(backend, Inbound { user, method, path, sent }).await;
+            spooled.and_then(|name| lock(&backend.spool).remove(&name));
+            match (fault, outcome) {
+                (Some(RequestFault::Lose(Loss::ClosedAfter)), _) => Answer::closed(),
+                (Some(_), _) => Answer::Http(hop_timeout()),
+                (None, Err(refusal)) if refusal.status >= 595 => Answer::Http(refusal),
+                (None, outcome) => Answer::Api(outcome),
+            }
+        }
+    };
+    if let Some(stranger) = after {
+        stranger(Simulator { backend: Arc::clone(backend) }).await;
     }
+    answer
+}
+
+/// That of the guest which a create or a clone asks for.
+fn new_vmid<'a>(method: &str, path: &str, sent: &'a BTreeMap<String, Sent>) -> Option<&'a str> {
+    let name = match (method, path.rsplit('/').next()?) {
+        ("POST", "qemu" | "lxc") => "vmid",
+        ("POST", "clone") => "newid",
+        _ => return None,
+    };
+    if let Sent::Text(vmid) = sent.get(name)? { Some(vmid) } else { None }
+}
+
+fn header_text<T>(request: &Request<T>, name: impl AsHeaderName) -> &str {
+    request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
 fn is_upload<T>(request: &Request<T>) -> bool {
     let path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
-    path.strip_prefix(PREFIX).is_some_and(|path| multipart::upload_target(request.method(), path).is_some())
+    let parts: Vec<&str> = path.strip_prefix(PREFIX).unwrap_or_default().splitn(7, '/').collect();
+    request.method() == Method::POST && matches!(*parts, ["", "nodes", _, "storage", _, "upload"])
 }
 
 /// Returns the file's temporary name.
@@ -161,64 +157,37 @@ fn spool(backend: &Backend, file: &[u8]) -> String {
     name
 }
 
-fn largest_body(release: Release) -> usize {
-    if release >= Release::V9 { 512 * 1024 } else { 64 * 1024 }
-}
-
-fn check_framing(request: &Request<Vec<u8>>, release: Release) -> Outcome {
-    let method = request.method();
-    let takes_body = [Method::POST, Method::PUT].contains(method);
-    let reason = if !takes_body && ![Method::GET, Method::DELETE].contains(method) {
-        format!("method '{method}' not available")
-    } else if request.headers().contains_key(header::TRANSFER_ENCODING) {
-        "chunked transfer encoding not supported".to_owned()
-    } else if !takes_body && !request.body().is_empty() {
-        format!("Unexpected content for method '{method}'")
-    } else if request.body().len() > largest_body(release) && !is_upload(request) {
-        "for data too large".to_owned()
-    } else {
-        return Ok(());
+/// What is refused before the login is looked at.
+fn check_head(request: &Request<Vec<u8>>) -> Result<(), Answer> {
+    let (method, headers) = (request.method(), request.headers());
+    let bytes: usize = headers.iter().map(|(name, value)| name.as_str().len() + ": ".len() + value.len()).sum();
+    let reason = match header_text(request, header::TRANSFER_ENCODING) {
+        // Proxmox stops reading without a word, and the connection then closes as idle.
+        _ if headers.len() > MOST_HEADERS || bytes >= HEADER_BYTES => return Err(Answer::closed()),
+        _ if ![Method::GET, Method::POST, Method::PUT, Method::DELETE].contains(method) => {
+            format!("method '{method}' not available")
+        }
+        "" => return Ok(()),
+        encoding if encoding.eq_ignore_ascii_case("chunked") => "chunked transfer encoding not supported".to_owned(),
+        encoding => format!("Unknown transfer encoding '{encoding}'"),
     };
-    Err(Refusal::new(501, reason))
+    Err(Answer::Http(Refusal::new(501, reason)))
 }
 
-fn respond(answer: Answer, release: Release) -> Response<Vec<u8>> {
-    // Release 8 began by telling the reason in the status line alone.
-    let reason_in_body = release >= Release::V9;
-    match answer {
-        Answer::ApiViewer => {
-            let mut response = Response::new(api_viewer::script(release).into_bytes());
-            response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/javascript"));
-            response
-        }
-        Answer::Api(Ok(Reply { data, total })) => {
-            let total = total.filter(|total| *total > 0).map(|total| ("total", total.into()));
-            json_response([("data", data)].into_iter().chain(total))
-        }
-        Answer::Api(Err(refusal)) => {
-            let errors: Value = refusal.errors.clone().into_iter().collect();
-            let errors = (!refusal.errors.is_empty()).then_some(("errors", errors));
-            let message = reason_in_body.then(|| ("message", format!("{}\n", refusal.message.trim_end()).into()));
-            refused(json_response([("data", Value::Null)].into_iter().chain(errors).chain(message)), &refusal)
-        }
-        Answer::Http(refusal) if reason_in_body => refused(Response::new(refusal.message.clone().into()), &refusal),
-        Answer::Http(refusal) | Answer::Unauthorized(refusal) => refused(Response::default(), &refusal),
+/// The socket leaves a body that is far too large unread, so the length that it declares counts too.
+fn check_body(backend: &Backend, request: &Request<Vec<u8>>) -> Outcome {
+    let (method, length) = (request.method(), request.body().len().max(declared_length(request)));
+    let largest = match backend.error_style {
+        _ if is_upload(request) => multipart::LARGEST_UPLOAD,
+        ErrorStyle::ReasonPhrase => 64 * 1024,
+        ErrorStyle::Message => 512 * 1024,
+    };
+    if length > 0 && ![Method::POST, Method::PUT].contains(method) {
+        return Err(Refusal::new(501, format!("Unexpected content for method '{method}'")));
     }
+    if length > largest { Err(Refusal::new(501, "for data too large")) } else { Ok(()) }
 }
 
-fn json_response(fields: impl Iterator<Item = (&'static str, Value)>) -> Response<Vec<u8>> {
-    let object: Map<String, Value> = fields.map(|(name, value)| (name.to_owned(), value)).collect();
-    let mut response = Response::new(serde_json::to_vec(&object).unwrap_or_default());
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json;charset=UTF-8"));
-    response
-}
-
-fn refused(mut response: Response<Vec<u8>>, refusal: &Refusal) -> Response<Vec<u8>> {
-    *response.status_mut() = StatusCode::from_u16(refusal.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let first_line = refusal.message.lines().next().unwrap_or_default().replace(char::is_control, " ");
-    if let Ok(phrase) = ReasonPhrase::try_from(first_line) {
-        response.extensions_mut().insert(phrase);
-    }
-    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-    response
+fn declared_length<T>(request: &Request<T>) -> usize {
+    header_text(request, header::CONTENT_LENGTH).parse().unwrap_or_default()
 }

@@ -11,12 +11,6 @@ use crate::refusal::{Outcome, Refusal, fail};
 pub(super) const LARGEST_UPLOAD: usize = 256 << 20;
 const FIELDS: [&str; 3] = ["content", "checksum-algorithm", "checksum"];
 
-/// The storage, if this is an upload.
-pub(super) fn upload_target<'a>(method: &hyper::Method, path: &'a str) -> Option<&'a str> {
-    let (node, storage) = path.strip_prefix("/nodes/")?.strip_suffix("/upload")?.split_once("/storage/")?;
-    (method == hyper::Method::POST && !node.contains('/') && !storage.contains('/')).then_some(storage)
-}
-
 /// The fields, with the file's name among them, and the file.
 pub(super) fn read<'a>(content_type: &str, body: &'a [u8]) -> Outcome<(BTreeMap<String, Sent>, &'a [u8])> {
     let boundary = content_type.strip_prefix("multipart/form-data").and_then(|rest| rest.split_once("boundary="));

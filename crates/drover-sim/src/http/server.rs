@@ -136,11 +136,13 @@ async fn exchange(
     is_last: bool,
 ) -> Result<Response<Body>, axum::Error> {
     let limit = if super::is_upload(&request) { super::multipart::LARGEST_UPLOAD } else { LARGEST_READ };
+    let is_read = super::declared_length(&request) <= limit;
     let (mut head, body) = request.into_parts();
     head.extensions.insert(connection);
-    let body = axum::body::to_bytes(Body::new(body), limit).await?;
-    let mut response = simulator.handle(Request::from_parts(head, body.into())).await;
-    response.headers_mut().insert(header::SERVER, HeaderValue::from_static("pve-api-daemon/3.0"));
+    let body = if is_read { axum::body::to_bytes(Body::new(body), limit).await?.into() } else { Vec::new() };
+    let response = simulator.handle(Request::from_parts(head, body)).await;
+    // An error here makes hyper close the connection.
+    let mut response = response.ok_or_else(|| axum::Error::new("no answer"))?;
     if is_last {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
