@@ -71,7 +71,7 @@ pub(crate) fn shown(kind: GuestKind, key: &str, text: &str) -> Value {
     let is_whole = lookup(kind, key).is_some_and(|option| matches!(type_name(option), "boolean" | "integer"));
     match text.parse::<i64>() {
         _ if key == "cipassword" => crate::request_log::MASK.into(),
-        Ok(number) if is_whole => number.into(),
+        Ok(number) if is_whole || key == "snaptime" => number.into(),
         _ => text.into(),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::object;
+use super::{ha, object};
 use crate::call::Call;
 use crate::cluster::{GIB, Guest, Node, Sample, Storage, Vmid};
 use crate::params::Param;
@@ -23,6 +23,7 @@ pub(super) fn routes() -> Vec<Route> {
 
 /// What the caller may not see is left out without a word.
 async fn resources(call: Call) -> Outcome<Value> {
+    ha::wake(&call);
     let scope = call.scope();
     let wanted = call.params.get("type");
     let wants = |name| wanted.is_none_or(|wanted| wanted == name);
@@ -37,7 +38,8 @@ async fn resources(call: Call) -> Outcome<Value> {
     {
         let pool = scope.access.pool_of(vmid).filter(shows_pool);
         let immediate = json!({ "tags": guest.config.get("tags"), "lock": guest.config.get("lock"), "pool": pool });
-        rows.push(object([guest_row(&scope, vmid, guest), immediate]));
+        let managed = json!({ "hastate": scope.ha.state_of(guest.kind, vmid) });
+        rows.push(object([guest_row(&scope, vmid, guest), immediate, managed]));
     }
     if wants("node") {
         rows.extend(scope.nodes.iter().map(|(name, node)| node_row(&scope, name, node)));
@@ -59,7 +61,7 @@ pub(super) fn guest_row(scope: &Scope<'_>, vmid: Vmid, guest: &Guest) -> Value {
     let id = format!("{}/{vmid}", guest.kind);
     let identity = json!({ "id": id, "vmid": vmid, "node": guest.node, "type": guest.kind, "status": "unknown" });
     let Some(sample) = scope.sample(vmid, guest) else { return identity };
-    let reported = json!({ "template": u8::from(sample.is_template), "maxcpu": sample.cpus });
+    let reported = json!({ "template": u8::from(sample.is_template), "maxcpu": sample.cpus, "status": sample.run_state() });
     object([identity, usage(scope, &sample), reported])
 }
 

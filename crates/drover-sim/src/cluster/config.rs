@@ -1,4 +1,4 @@
-//! A guest's config file: its values, and the changes that wait for a restart.
+//! A guest's config file: its values, the changes that wait for a restart, and its snapshots.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use super::{Vmid, noun};
 use crate::disk::{Disk, is_disk_key, is_unused_key};
 use crate::options;
 use crate::params::is_true;
-use crate::refusal::{Outcome, fail};
+use crate::refusal::{Outcome, Refusal, fail};
 
 const UNUSED_SLOTS: u32 = 256;
 
@@ -22,6 +22,12 @@ pub(crate) struct Config {
     /// Keys whose removal is pending, and whether their volume is to be freed with them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) deletions: BTreeMap<String, bool>,
+    /// Each has values and nothing else.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) snapshots: BTreeMap<String, Config>,
+    /// For each key that has changed since the cloud-init image was made, what it was then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) cloud_init: BTreeMap<String, Option<String>>,
 }
 
 impl Config {
@@ -136,8 +142,58 @@ impl Config {
     }
 }
 
+/// Snapshots.
+impl Config {
+    /// The values of a snapshot, or the present ones.
+    pub(crate) fn at(&self, snapshot: Option<&str>) -> Outcome<&Self> {
+        snapshot.map_or(Ok(self), |name| self.snapshots.get(name).ok_or_else(|| no_such_snapshot(name)))
+    }
+
+    pub(crate) fn snapshot_mut(&mut self, name: &str) -> Outcome<&mut Self> {
+        self.snapshots.get_mut(name).ok_or_else(|| no_such_snapshot(name))
+    }
+
+    pub(crate) fn is_in_snapshot(&self, kind: GuestKind, volume: &str) -> bool {
+        self.snapshots.values().any(|snapshot| snapshot.attached_volumes(kind).contains(volume))
+    }
+
+    /// Undoes what a worker wrote along with its lock, so that its request can run again.
+    pub(crate) fn take_back_lock(&mut self) {
+        match self.remove("lock").as_deref() {
+            Some("snapshot") => self.snapshots.retain(|_, snapshot| snapshot.get("snapstate") != Some("prepare")),
+            Some("snapshot-delete") => self.snapshots.values_mut().for_each(|it| drop(it.remove("snapstate"))),
+            _ => {}
+        }
+    }
+}
+
+fn no_such_snapshot(name: &str) -> Refusal {
+    Refusal::failure(format!("snapshot '{name}' does not exist"))
+}
+
 /// Disks.
 impl Config {
+    pub(crate) fn has_cloud_init_drive(&self) -> bool {
+        self.values.values().any(|text| text.contains("cloudinit"))
+            && self.disks(GuestKind::Qemu).iter().any(Disk::is_cloud_init)
+    }
+
+    /// Puts each new volume id in place of its old one, wherever that is named.
+    pub(crate) fn rename_volumes(&mut self, kind: GuestKind, renamed: &BTreeMap<String, String>) {
+        for (key, text) in self.values.iter_mut().chain(&mut self.pending) {
+            if key == "vmstate" || is_unused_key(key) {
+                renamed.get(text).into_iter().for_each(|new| text.clone_from(new));
+            } else if let Some(mut disk) = Disk::parse(kind, key, text).ok().filter(|_| is_disk_key(kind, key))
+                && let Some(new) = renamed.get(disk.volume())
+            {
+                disk.set_volume(new);
+                disk.properties.remove("format");
+                *text = disk.print();
+            }
+        }
+        self.snapshots.values_mut().for_each(|snapshot| snapshot.rename_volumes(kind, renamed));
+    }
+
     pub(crate) fn disk(&self, kind: GuestKind, key: &str) -> Option<Disk> {
         Disk::parse(kind, key, self.get(key).filter(|_| is_disk_key(kind, key))?).ok()
     }
@@ -157,11 +213,13 @@ impl Config {
         self.present_and_pending_disks(kind).iter().map(|disk| disk.volume().to_owned()).collect()
     }
 
-    /// Attached, pending and unused.
+    /// Attached, pending and unused, with saved memory and all that the snapshots name.
     pub(crate) fn volumes(&self, kind: GuestKind) -> BTreeSet<String> {
         let unused = self.values.iter().filter(|(key, _)| is_unused_key(key));
         let unused = unused.filter_map(|(key, text)| Some(Disk::parse(kind, key, text).ok()?.volume().to_owned()));
-        unused.chain(self.attached_volumes(kind)).collect()
+        let in_snapshots = self.snapshots.values().flat_map(|snapshot| snapshot.volumes(kind));
+        let memory = self.get("vmstate").map(str::to_owned);
+        unused.chain(self.attached_volumes(kind)).chain(memory).chain(in_snapshots).collect()
     }
 
     pub(crate) fn volumes_owned_by(&self, kind: GuestKind, vmid: Vmid) -> Vec<String> {
@@ -187,7 +245,12 @@ impl Config {
             values: section_as_written(kind, &self.values)?,
             pending: section_as_written(kind, &self.pending)?,
             deletions: self.deletions.clone(),
+            snapshots: BTreeMap::new(),
+            cloud_init: self.cloud_init.clone(),
         };
+        for (name, snapshot) in &self.snapshots {
+            written.snapshots.insert(name.clone(), snapshot.as_written(kind)?);
+        }
         if let Some(sockets) = written.remove("smp").filter(|_| !self.has("sockets")) {
             written.set("sockets", sockets);
             written.remove("cores");

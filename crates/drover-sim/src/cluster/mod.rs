@@ -61,7 +61,7 @@ pub(crate) struct Cluster {
     pub(crate) has_lost_quorum: bool,
     #[serde(default, skip_serializing_if = "ha::Ha::is_unused")]
     pub(crate) ha: ha::Ha,
-    /// By the node that made the archive, and then by its volume id.
+    /// By the node that has the archive, or `*` on shared storage, and then by its volume id.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) backups: BTreeMap<String, BTreeMap<String, Backup>>,
 }
@@ -140,7 +140,7 @@ impl Cluster {
                     self.access.forget_guest(vmid);
                     continue;
                 }
-                Some(Unfinished::Lending) => drop(guest.config.remove("lock")),
+                Some(Unfinished::Lending) => guest.config.take_back_lock(),
                 Some(Unfinished::Converting) => drop(guest.config.remove("template")),
                 None => {}
             }

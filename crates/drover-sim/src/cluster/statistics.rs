@@ -18,6 +18,7 @@ pub(crate) struct Sample {
     pub(crate) name: String,
     pub(crate) is_template: bool,
     pub(crate) running_since: Option<u64>,
+    pub(crate) is_paused: bool,
     pub(crate) cpus: u64,
     pub(crate) memory: u64,
     pub(crate) disk: u64,
@@ -29,7 +30,7 @@ impl Sample {
         let (name, cpus, boot_disk) = match guest.kind {
             GuestKind::Qemu => (
                 config.get("name").map_or_else(|| format!("VM {vmid}"), str::to_owned),
-                config.number("vcpus").unwrap_or(config.qemu_cpus()),
+                config.number("vcpus").unwrap_or(config.qemu_cpus().min(super::defaults::NODE_CPUS.into())),
                 config.boot_order().iter().find_map(|key| config.disk(guest.kind, key).filter(|disk| !disk.is_cdrom())),
             ),
             GuestKind::Lxc => (
@@ -42,6 +43,7 @@ impl Sample {
             name,
             is_template: config.is_template(),
             running_since: guest.running_since,
+            is_paused: guest.is_paused(),
             cpus,
             memory: crate::options::memory(config.get("memory")).saturating_mul(MIB),
             disk: boot_disk.as_ref().and_then(Disk::size).unwrap_or_default(),
@@ -50,6 +52,11 @@ impl Sample {
 
     pub(crate) fn status(&self) -> &'static str {
         if self.running_since.is_some() { "running" } else { "stopped" }
+    }
+
+    /// QEMU's own word for it.
+    pub(crate) fn run_state(&self) -> &'static str {
+        if self.is_paused { "paused" } else { self.status() }
     }
 }
 

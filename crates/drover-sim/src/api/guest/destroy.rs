@@ -5,12 +5,14 @@ use serde_json::Value;
 
 use super::{path, skiplock};
 use crate::call::Call;
+use crate::cluster::ha::service_id;
 use crate::cluster::{Config, Unfinished, VolumeName, noun};
 use crate::params::Param;
 use crate::refusal::{Outcome, fail};
 use crate::route::Route;
 
-const DESTROY_TIME: f64 = 1.0;
+const DESTROY_TIME: f64 = 0.9;
+const CLEANUP_TIME: f64 = 0.1;
 
 pub(super) fn route(kind: GuestKind) -> Route {
     Route::new("DELETE", &path(kind, ""), move |call| destroy(call, kind))
@@ -30,6 +32,9 @@ fn load_and_check(call: &Call, kind: GuestKind) -> Outcome<Config> {
     let (scope, vmid) = (call.scope(), call.vmid());
     let config = scope.config(kind, vmid)?;
     config.require_unprotected(&format!("can't remove {} {vmid}", noun(kind)))?;
+    if scope.ha.resources.contains_key(&service_id(kind, vmid)) && !call.params.flag("purge") {
+        fail!("unable to remove {} {vmid} - used in HA resources and purge parameter not set.", noun(kind));
+    }
     if kind == GuestKind::Lxc {
         config.require_unlocked(kind)?;
     }
@@ -95,6 +100,7 @@ async fn remove(call: &Call, kind: GuestKind, volumes: &[String]) -> Outcome {
         }
     }
     call.scope().write_config(kind, vmid, &Config::of([("lock", "destroyed")]))?;
+    call.work(CLEANUP_TIME).await?;
     call.edit_user_config(&format!("access permissions cleanup for VM {vmid} failed"), |scope| {
         scope.access.forget_guest(vmid);
         Ok(())
@@ -102,6 +108,9 @@ async fn remove(call: &Call, kind: GuestKind, volumes: &[String]) -> Outcome {
     .await?;
     if call.params.flag("purge") {
         call.log(format!("purging {} {vmid} from related configurations..", noun(kind)));
+        if call.scope().ha.remove(&service_id(kind, vmid), true) {
+            call.log(format!("NOTE: removed {} {vmid} from HA resource configuration.", noun(kind)));
+        }
     }
     Ok(())
 }

@@ -36,7 +36,8 @@ pub(crate) fn sent_values(call: &Call) -> Values {
 impl Edit {
     pub(crate) fn of(call: &Call, kind: GuestKind) -> Outcome<Self> {
         let stored_key = |key: String| if key == "cdrom" && kind == GuestKind::Qemu { "ide2".to_owned() } else { key };
-        let delete = call.params.list("delete").into_iter().map(stored_key).collect();
+        // `unlink` has its own name for the list.
+        let delete = ["delete", "idlist"].into_iter().flat_map(|name| call.params.list(name)).map(stored_key).collect();
         let edit = Self { set: sent_values(call), delete, revert: call.params.list("revert") };
         if edit.set.is_empty() && edit.delete.is_empty() && edit.revert.is_empty() {
             fail!("no options specified");

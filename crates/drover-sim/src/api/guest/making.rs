@@ -2,8 +2,9 @@
 
 use drover_schema::{GuestKind, Release};
 
+use crate::api::qemu;
 use crate::call::Call;
-use crate::cluster::{Config, Unfinished, Vmid};
+use crate::cluster::{Config, Unfinished, Vmid, noun};
 use crate::locks::Mode;
 use crate::params::Param;
 use crate::refusal::{Outcome, Refusal};
@@ -29,7 +30,7 @@ pub(crate) fn for_clone(route: Route) -> Route {
     let params = [
         Param::vmid("newid").required(),
         Param::formatted("pool", "pve-poolid"),
-        Param::formatted("snapname", "pve-configid"),
+        super::snapshots::name(),
         Param::formatted("storage", "pve-storage-id"),
         Param::formatted("target", "pve-node"),
         Param::number("bwlimit").min(0),
@@ -44,16 +45,38 @@ pub(crate) fn for_clone(route: Route) -> Route {
 }
 
 /// What a create needs whatever its options are.
-pub(crate) fn require_may_create(call: &Call, scope: &Scope<'_>) -> Outcome {
-    if call.params.flag("archive") || call.params.flag("restore") {
-        return Err(Refusal::not_simulated("restoring a backup"));
-    }
-    if call.params.flag("ha-managed") {
-        return Err(Refusal::not_simulated("high availability"));
-    }
+pub(crate) fn require_may_create(call: &Call, scope: &Scope<'_>, kind: GuestKind) -> Outcome {
     let pool = call.params.get("pool");
     scope.require_pool(pool)?;
+    if call.params.flag("ha-managed") {
+        scope.require("/", "Sys.Console")?;
+    }
+    if overwrites(call, scope, kind) && scope.may(&format!("/vms/{}", call.vmid()), "VM.Backup") {
+        return Ok(());
+    }
     scope.require_on_guest(call.vmid(), pool, &["VM.Allocate"]).map_err(|_| Refusal::denied_without_detail())
+}
+
+pub(crate) fn is_restore(call: &Call) -> bool {
+    call.params.flag("archive") || call.params.flag("restore")
+}
+
+/// Whether the call restores a backup over a guest that is here.
+pub(crate) fn overwrites(call: &Call, scope: &Scope<'_>, kind: GuestKind) -> bool {
+    is_restore(call) && call.params.flag("force") && scope.guest(kind, call.vmid()).is_ok()
+}
+
+/// Locks the guest that is to be overwritten, or else takes the VMID.
+pub(crate) async fn claim(call: &Call, kind: GuestKind) -> Outcome {
+    if overwrites(call, &call.scope(), kind) {
+        return super::locking::set(call, kind, "create").await.map(drop);
+    }
+    reserve(call, kind, call.vmid()).await
+}
+
+/// What a failure of a create or a restore is told after.
+pub(crate) fn context(call: &Call, kind: GuestKind) -> String {
+    format!("unable to {} {} {} -", if is_restore(call) { "restore" } else { "create" }, noun(kind), call.vmid())
 }
 
 pub(crate) fn new_id(call: &Call) -> Vmid {
@@ -79,14 +102,21 @@ pub(crate) fn require_destination(call: &Call, scope: &Scope<'_>) -> Outcome {
 
 /// Whether a clone of this guest copies its disks, or else links to them.
 pub(crate) fn is_full_clone(call: &Call, source: &Config) -> Outcome<bool> {
-    if let Some(snapshot) = call.params.given("snapname") {
-        return Err(Refusal::failure(format!("snapshot '{snapshot}' does not exist")));
-    }
+    source.at(call.params.given("snapname"))?;
     let is_full = call.params.flag_or("full", !source.is_template());
     match ["storage", "format"].into_iter().find(|name| !is_full && call.params.get(name).is_some()) {
         Some(name) => Err(Refusal::failure(format!("parameter '{name}' not allowed for linked clones"))),
         None => Ok(is_full),
     }
+}
+
+/// The values that a clone starts from: its source's or a snapshot's, less what belongs to snapshots.
+pub(crate) fn origin(call: &Call, source: &Config) -> Outcome<Config> {
+    let mut values = source.at(call.params.given("snapname"))?.values.clone();
+    values.retain(|key, _| {
+        !matches!(key.as_str(), "parent" | "snaptime" | "snapstate") && !qemu::memory::KEYS.contains(&key.as_str())
+    });
+    Ok(Config { values, ..Config::default() })
 }
 
 /// Takes a VMID by writing a config that holds only `lock: create`.

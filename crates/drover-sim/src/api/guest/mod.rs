@@ -1,13 +1,23 @@
 //! What virtual machines and containers do alike.
 
+pub(super) mod addresses;
+pub(super) mod backup;
 pub(super) mod checks;
+pub(super) mod date;
 mod destroy;
 pub(super) mod edit;
+pub(super) mod errand;
+pub(super) mod features;
+pub(super) mod locking;
 pub(super) mod making;
-mod power;
+pub(super) mod migration;
+mod moving;
+pub(super) mod power;
 mod read;
+pub(super) mod renaming;
 mod resize;
 pub(super) mod rights;
+pub(super) mod snapshots;
 
 use drover_schema::GuestKind;
 
@@ -15,7 +25,9 @@ use crate::params::Param;
 use crate::route::Route;
 
 pub(super) fn routes(kind: GuestKind) -> Vec<Route> {
-    [read::routes(kind), power::routes(kind), vec![resize::route(kind), destroy::route(kind)]]
+    let single = vec![destroy::route(kind), features::route(kind), moving::route(kind), resize::route(kind)];
+    let backups = if kind == GuestKind::Qemu { backup::routes() } else { Vec::new() };
+    [read::routes(kind), power::routes(kind), snapshots::routes(kind), migration::routes(kind).into(), single, backups]
         .into_iter()
         .flatten()
         .collect()
@@ -32,4 +44,17 @@ pub(super) fn skiplock() -> Param {
 
 pub(super) fn digest() -> Param {
     Param::text("digest").length(0, 40)
+}
+
+fn disk_keys(kind: GuestKind) -> impl Iterator<Item = String> {
+    let keys =
+        drover_schema::options(kind).filter(|option| option.is_volume()).flat_map(|option| match option.slots() {
+            Some(slots) => (0..slots).map(|slot| format!("{}{slot}", option.name())).collect(),
+            None => vec![option.name().to_owned()],
+        });
+    keys.filter(move |key| crate::disk::is_disk_key(kind, key))
+}
+
+pub(super) fn by_kind(kind: GuestKind, for_vm: &'static str, for_container: &'static str) -> &'static str {
+    if kind == GuestKind::Qemu { for_vm } else { for_container }
 }

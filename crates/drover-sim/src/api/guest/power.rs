@@ -3,18 +3,19 @@
 use drover_schema::GuestKind;
 use serde_json::Value;
 
-use super::{path, skiplock};
-use crate::api::{lxc, qemu};
+use super::{by_kind, path, skiplock};
+use crate::api::{ha, lxc, qemu};
 use crate::backend::lock;
 use crate::call::Call;
+use crate::cluster::guest::Session;
 use crate::cluster::{Config, ROOT, noun};
 use crate::options;
 use crate::params::Param;
-use crate::refusal::{Outcome, fail};
+use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::Route;
 
 const STOP_TIME: f64 = 1.0;
-const SHUTDOWN_TIME: f64 = 4.0;
+pub(super) const SHUTDOWN_TIME: f64 = 4.0;
 const DEFAULT_TIMEOUT: f64 = 60.0;
 
 pub(super) fn routes(kind: GuestKind) -> Vec<Route> {
@@ -34,10 +35,6 @@ pub(super) fn routes(kind: GuestKind) -> Vec<Route> {
         Route::new("POST", &path(kind, "status/reboot"), move |call| reboot(call, kind)).params([timeout()]),
     ];
     routes.map(|route| route.needs("/vms/{vmid}", &["VM.PowerMgmt"])).into()
-}
-
-fn by_kind(kind: GuestKind, for_vm: &'static str, for_container: &'static str) -> &'static str {
-    if kind == GuestKind::Qemu { for_vm } else { for_container }
 }
 
 /// Fails if the guest is not on this node.
@@ -60,10 +57,41 @@ fn unlocked_config(call: &Call, kind: GuestKind) -> Outcome<Config> {
     Ok(config)
 }
 
-fn switch(call: &Call, running: bool) {
+fn halt(call: &Call) {
     let mut scope = call.scope();
-    scope.set_running(call.vmid(), running);
+    scope.set_running(call.vmid(), false);
     call.commit();
+}
+
+pub(crate) fn change_session(call: &Call, change: impl FnOnce(&mut Session)) {
+    let (mut scope, vmid) = (call.scope(), call.vmid());
+    let state = &mut *scope.state;
+    state.statistics.before_change(vmid, state.cluster.guests.get(&vmid), &call.backend.clock);
+    state.cluster.guests.get_mut(&vmid).map(|guest| change(&mut guest.session));
+    call.commit();
+}
+
+/// Starts a guest whose flock the caller holds.
+pub(crate) async fn boot(call: &Call, kind: GuestKind) -> Outcome {
+    let (vmid, config) = (call.vmid(), call.scope().config(kind, call.vmid())?);
+    let is_resumed = config.has("vmstate");
+    match kind {
+        GuestKind::Qemu => qemu::boot(call, config).await?,
+        GuestKind::Lxc => lxc::boot(call, config).await?,
+    }
+    let mut scope = call.scope();
+    scope.set_running(vmid, true);
+    match scope.guests.get_mut(&vmid) {
+        Some(guest) if is_resumed => guest.session.is_paused = false,
+        Some(guest) => guest.session.begin(&guest.config),
+        None => {}
+    }
+    call.commit();
+    Ok(())
+}
+
+fn is_managed(call: &Call, kind: GuestKind) -> bool {
+    call.scope().ha.manages(kind, call.vmid())
 }
 
 async fn start(call: Call, kind: GuestKind) -> Outcome<Value> {
@@ -71,27 +99,44 @@ async fn start(call: Call, kind: GuestKind) -> Outcome<Value> {
     if call.scope().is_running(GuestKind::Lxc, vmid) && kind == GuestKind::Lxc {
         fail!("CT {vmid} already running");
     }
-    Ok(call.fork(by_kind(kind, "qmstart", "vzstart"), vmid, |call| async move {
-        let _lock = call.lock_config(kind, vmid).await?;
-        if call.scope().config(kind, vmid)?.is_template() {
-            fail!("you can't start a {} if it's a template", by_kind(kind, "vm", "CT"));
-        }
-        let config = unlocked_config(&call, kind)?;
-        if is_running(&call, kind)? {
-            fail!("{} {vmid} already running", noun(kind));
-        }
-        match kind {
-            GuestKind::Qemu => qemu::boot(&call, config).await?,
-            GuestKind::Lxc => lxc::boot(&call, config).await?,
-        }
-        switch(&call, true);
-        Ok(())
-    }))
+    Ok(if is_managed(&call, kind) { ha::request_start(&call, kind) } else { fork_start(&call, kind) })
+}
+
+pub(crate) fn fork_start(call: &Call, kind: GuestKind) -> Value {
+    call.fork(by_kind(kind, "qmstart", "vzstart"), call.vmid(), |call| run_start(call, kind))
+}
+
+pub(crate) async fn run_start(call: Call, kind: GuestKind) -> Outcome {
+    let vmid = call.vmid();
+    let _lock = call.lock_config(kind, vmid).await?;
+    let config = call.scope().config(kind, vmid)?;
+    if config.is_template() {
+        fail!("you can't start a {} if it's a template", by_kind(kind, "vm", "CT"));
+    }
+    if config.get("lock") == Some("backup") && is_running(&call, kind)? {
+        change_session(&call, |session| session.is_paused = false);
+        return Ok(());
+    }
+    unlocked_config(&call, kind)?;
+    if is_running(&call, kind)? {
+        fail!("{} {vmid} already running", noun(kind));
+    }
+    boot(&call, kind).await
 }
 
 async fn stop(call: Call, kind: GuestKind) -> Outcome<Value> {
     require_running_container(&call, kind)?;
-    Ok(call.fork(by_kind(kind, "qmstop", "vzstop"), call.vmid(), |call| async move {
+    match is_managed(&call, kind) {
+        true if call.params.flag("overrule-shutdown") => {
+            Err(Refusal::parameter("overrule-shutdown", "Not applicable for HA resources."))
+        }
+        true => Ok(ha::request_stop(&call, kind, 0)),
+        false => Ok(fork_stop(&call, kind)),
+    }
+}
+
+pub(crate) fn fork_stop(call: &Call, kind: GuestKind) -> Value {
+    call.fork(by_kind(kind, "qmstop", "vzstop"), call.vmid(), |call| async move {
         if call.params.flag("overrule-shutdown") {
             overrule_shutdowns(&call, by_kind(kind, "qmshutdown", "vzshutdown")).await;
         }
@@ -99,10 +144,10 @@ async fn stop(call: Call, kind: GuestKind) -> Outcome<Value> {
         if is_running(&call, kind)? {
             unlocked_config(&call, kind)?;
             call.work(STOP_TIME).await?;
-            switch(&call, false);
+            halt(&call);
         }
         Ok(())
-    }))
+    })
 }
 
 /// Interrupts the guest's shutdown tasks, and waits for them to let go of its lock.
@@ -122,19 +167,39 @@ async fn overrule_shutdowns(call: &Call, task_type: &str) {
 
 async fn shut_down(call: Call, kind: GuestKind) -> Outcome<Value> {
     require_running_container(&call, kind)?;
-    Ok(call.fork(by_kind(kind, "qmshutdown", "vzshutdown"), call.vmid(), |call| async move {
+    if !call.params.flag("forceStop") {
+        require_awake(&call, kind)?;
+    }
+    if is_managed(&call, kind) {
+        return Ok(ha::request_stop(&call, kind, call.params.number("timeout").unwrap_or(DEFAULT_TIMEOUT as u64)));
+    }
+    Ok(fork_shutdown(&call, kind))
+}
+
+fn require_awake(call: &Call, kind: GuestKind) -> Outcome {
+    if call.scope().guest(kind, call.vmid())?.is_paused() {
+        fail!("VM is paused - cannot shutdown");
+    }
+    Ok(())
+}
+
+pub(crate) fn fork_shutdown(call: &Call, kind: GuestKind) -> Value {
+    call.fork(by_kind(kind, "qmshutdown", "vzshutdown"), call.vmid(), |call| async move {
         let _lock = call.lock_config(kind, call.vmid()).await?;
         if is_running(&call, kind)? {
             ask_to_halt(&call, kind, call.params.flag("forceStop")).await?;
-            switch(&call, false);
+            halt(&call);
         }
         Ok(())
-    }))
+    })
 }
 
 /// Waits for the guest to halt by itself. A VM with neither ACPI nor an agent never hears the request.
 async fn ask_to_halt(call: &Call, kind: GuestKind, forces: bool) -> Outcome {
     let config = unlocked_config(call, kind)?;
+    if call.scope().guest(kind, call.vmid())?.is_paused() && forces {
+        return call.work(STOP_TIME).await;
+    }
     let startup = options::properties(kind, "startup", config.get("startup").filter(|_| kind == GuestKind::Qemu));
     let configured = startup.get("down").and_then(|seconds| seconds.parse().ok()).filter(|seconds| *seconds > 0.0);
     let timeout = call.params.number("timeout").or(configured).unwrap_or(DEFAULT_TIMEOUT);
@@ -150,6 +215,7 @@ async fn ask_to_halt(call: &Call, kind: GuestKind, forces: bool) -> Outcome {
 /// A VM's task ends once it is down, and another task starts it. A container's task does both.
 async fn reboot(call: Call, kind: GuestKind) -> Outcome<Value> {
     let vmid = call.vmid();
+    require_awake(&call, kind)?;
     if !is_running(&call, kind)? {
         fail!("VM {vmid} not running");
     }
@@ -168,9 +234,6 @@ async fn reboot(call: Call, kind: GuestKind) -> Outcome<Value> {
             call.commit();
             return call.request_start(ROOT, kind, vmid).await;
         }
-        let config = call.scope().config(kind, vmid)?;
-        lxc::boot(&call, config).await?;
-        switch(&call, true);
-        Ok(())
+        boot(&call, kind).await
     }))
 }

@@ -3,9 +3,9 @@
 use drover_schema::{DiskSize, GuestKind};
 use serde_json::Value;
 
-use super::{digest, path, skiplock};
+use super::{digest, disk_keys, path, skiplock};
 use crate::call::Call;
-use crate::disk::{self, Disk, is_disk_key};
+use crate::disk::{self, Disk};
 use crate::params::{Param, is_decimal};
 use crate::refusal::{Outcome, fail};
 use crate::route::Route;
@@ -21,15 +21,6 @@ pub(super) fn route(kind: GuestKind) -> Route {
         ])
         .params((kind == GuestKind::Qemu).then(skiplock))
         .needs("/vms/{vmid}", &["VM.Config.Disk"])
-}
-
-fn disk_keys(kind: GuestKind) -> impl Iterator<Item = String> {
-    let keys =
-        drover_schema::options(kind).filter(|option| option.is_volume()).flat_map(|option| match option.slots() {
-            Some(slots) => (0..slots).map(|slot| format!("{}{slot}", option.name())).collect(),
-            None => vec![option.name().to_owned()],
-        });
-    keys.filter(move |key| is_disk_key(kind, key))
 }
 
 fn is_size(text: &str) -> bool {

@@ -4,6 +4,7 @@ use drover_schema::Release;
 use serde_json::Value;
 
 use super::{KIND, boot, mounts};
+use crate::api::guest::features::Feature;
 use crate::api::guest::{self, making, rights};
 use crate::api::pools;
 use crate::call::Call;
@@ -27,11 +28,11 @@ async fn clone(call: Call) -> Outcome<Value> {
     making::require_destination(&call, &call.scope())?;
     let source = lock_source(&call).await?;
     making::reserve(&call, KIND, new_id).await.inspect_err(|_| unlock_source(&call))?;
-    let is_full = write_inherited(&call, &source).inspect_err(|_| {
+    let (mounts, is_full) = write_inherited(&call, &source).inspect_err(|_| {
         unlock_source(&call);
         call.scope().remove_guest(new_id);
     })?;
-    Ok(call.fork("vzclone", call.vmid(), |call| work(call, source.disks(KIND), is_full)))
+    Ok(call.fork("vzclone", call.vmid(), |call| work(call, mounts, is_full)))
 }
 
 async fn lock_source(call: &Call) -> Outcome<Config> {
@@ -52,10 +53,11 @@ fn unlock_source(call: &Call) {
     }
 }
 
-/// Writes all of the new config but its mounts, and returns whether those are to be copied in full.
-fn write_inherited(call: &Call, source: &Config) -> Outcome<bool> {
+/// Writes all of the new config but its mounts, and returns those and whether they are to be copied in full.
+fn write_inherited(call: &Call, source: &Config) -> Outcome<(Vec<Disk>, bool)> {
     let mut scope = call.scope();
     let is_full = making::is_full_clone(call, source)?;
+    let source = making::origin(call, source)?;
     source.disks(KIND).iter().try_for_each(|mount| check_mount(call, &scope, mount, is_full))?;
     rights::require_bridges(&scope, KIND, &source.values)?;
     let mut config = Config::of([("lock", "create")]);
@@ -71,21 +73,20 @@ fn write_inherited(call: &Call, source: &Config) -> Outcome<bool> {
             config.set(key, text);
         }
     }
-    scope.write_config(KIND, making::new_id(call), &config).map(|()| is_full)
+    scope.write_config(KIND, making::new_id(call), &config).map(|()| (source.disks(KIND), is_full))
 }
 
 fn check_mount(call: &Call, scope: &Scope<'_>, mount: &Disk, is_full: bool) -> Outcome {
     if !mounts::is_volume(mount) {
         fail!("unable to clone mountpoint '{}' (type {})", mount.key, mount.get("type").unwrap_or_default());
     }
-    let (own_storage, kind, name) = scope.parse_volume(mount.volume())?;
+    let (own_storage, from_snapshot) = (scope.parse_volume(mount.volume())?.0, call.params.flag("snapname"));
     let storage = call.params.given("storage").unwrap_or(own_storage);
     scope.require_space_on(storage)?;
-    if is_full && scope.is_running(KIND, call.vmid()) {
+    if is_full && !from_snapshot && scope.is_running(KIND, call.vmid()) {
         fail!("Full clone of a running container is only possible from a snapshot");
     }
-    // On files a linked clone would be qcow2, which a container cannot mount.
-    if !is_full && (!name.is_base() || kind.holds_files()) {
+    if !is_full && !(Feature::Link { from_snapshot }).is_offered(scope, KIND, mount) {
         fail!("Linked clone feature for '{}' is not available", mount.volume());
     }
     match making::target(call) {
@@ -123,10 +124,7 @@ async fn fill(call: &Call, mounts: Vec<Disk>, is_full: bool, made: &mut Vec<Stri
         let volume = if is_full {
             call.log(format!("create full clone of mountpoint {key} ({from})"));
             let storage = call.params.given("storage").or(mount.storage()).unwrap_or_default();
-            let size = call.scope().volume_size(from)?;
-            let volume = mounts::allocate(call, storage, new_id, size, made).await?;
-            call.copy_data(from, &volume).await?;
-            volume
+            mounts::copy(call, from, storage, new_id, made).await?
         } else {
             call.log(format!("create linked clone of mount point {key} ({from})"));
             call.link_clone(from, new_id, made).await?

@@ -1,12 +1,12 @@
-//! Creating a container from a template.
+//! Creating a container from a template or a backup.
 
 use drover_schema::Release;
 use serde_json::Value;
 
-use super::{KIND, boot, mounts, pending, rights, update};
+use super::{KIND, boot, mounts, pending, restore, rights, update};
 use crate::api::guest::edit::{self, Values};
-use crate::api::guest::{checks, making};
-use crate::api::pools;
+use crate::api::guest::{checks, locking, making};
+use crate::api::{ha, pools};
 use crate::call::Call;
 use crate::cluster::Config;
 use crate::disk::{Disk, is_disk_key, is_unused_key};
@@ -15,7 +15,8 @@ use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::Route;
 use crate::scope::Scope;
 
-const UNPACK_TIME: f64 = 6.0;
+const UNPACK_TIME: f64 = 5.0;
+const SETUP_TIME: f64 = 1.0;
 /// Words in a template's name, with the `ostype` that Proxmox would detect inside it.
 const DISTRIBUTIONS: [(&str, &str); 12] = [
     ("almalinux", "centos"),
@@ -44,14 +45,11 @@ pub(super) fn route() -> Route {
     ])
 }
 
-fn context(call: &Call) -> String {
-    format!("unable to create CT {} -", call.vmid())
-}
-
 async fn create(call: Call) -> Outcome<Value> {
     let (config, mounts) = checked_request(&call)?;
-    making::reserve(&call, KIND, call.vmid()).await.map_err(|refusal| refusal.after(&context(&call)))?;
-    Ok(call.fork("vzcreate", call.vmid(), |call| work(call, config, mounts)))
+    making::claim(&call, KIND).await.map_err(|refusal| refusal.after(&making::context(&call, KIND)))?;
+    let task_type = if making::is_restore(&call) { "vzrestore" } else { "vzcreate" };
+    Ok(call.fork(task_type, call.vmid(), |call| work(call, config, mounts)))
 }
 
 /// The config without its mounts, and those.
@@ -59,16 +57,23 @@ fn checked_request(call: &Call) -> Outcome<(Config, Vec<Disk>)> {
     let mut scope = call.scope();
     let mut values = edit::sent_values(call);
     let mut config = Config::default();
-    if values.remove("unprivileged").map_or(call.since(Release::V9), |text| is_true(&text)) {
+    let is_restore = making::is_restore(call);
+    if values.remove("unprivileged").map_or(call.since(Release::V9) && !is_restore, |text| is_true(&text)) {
         config.set("unprivileged", "1");
-    } else if call.since(Release::V9) {
+    } else if call.since(Release::V9) && !is_restore {
         scope.require("/", "Sys.Modify")?;
     }
-    scope.require_free_vmid(call.vmid())?;
+    if !making::overwrites(call, &scope, KIND) {
+        scope.require_free_vmid(call.vmid())?;
+    } else if scope.is_running(KIND, call.vmid()) {
+        fail!("can't overwrite running container");
+    } else {
+        scope.config(KIND, call.vmid())?.require_unprotected(&format!("unable to restore CT {}", call.vmid()))?;
+    }
     checks::require_ssh_keys(call.params.text("ssh-public-keys"))?;
-    making::require_may_create(call, &scope)?;
+    making::require_may_create(call, &scope, KIND)?;
     values.iter().try_for_each(|(key, text)| rights::require(call, &scope, &config, key, Some(text)))?;
-    scope.require_volume(call.params.text("ostemplate"), Some(call.vmid()), Some("vztmpl"))?;
+    scope.require_volume(call.params.text("ostemplate"), Some(call.vmid()), Some(if is_restore { "backup" } else { "vztmpl" }))?;
 
     let (mounts, others): (Values, Values) = values.into_iter().partition(|(key, _)| is_disk_key(KIND, key));
     let mounts = checked_mounts(call, &scope, mounts)?;
@@ -106,9 +111,21 @@ fn checked_mounts(call: &Call, scope: &Scope<'_>, mut values: Values) -> Outcome
     Ok(mounts)
 }
 
-async fn work(call: Call, config: Config, mounts: Vec<Disk>) -> Outcome {
+/// A restore that fails once it has the archive's config takes the overwritten container with it.
+async fn work(call: Call, mut config: Config, mut mounts: Vec<Disk>) -> Outcome {
     let vmid = call.vmid();
     let mut made = Vec::new();
+    if making::is_restore(&call) {
+        match restore::merge(&call, &mut config) {
+            Ok(_) if call.params.options().contains_key("rootfs") => {}
+            Ok(saved) => mounts = saved,
+            Err(refusal) => {
+                let overwrites = call.scope().config(KIND, vmid)?.has("rootfs");
+                if overwrites { locking::release(&call, KIND)? } else { making::undo(&call, vmid, &[]).await }
+                return Err(refusal.after(&making::context(&call, KIND)));
+            }
+        }
+    }
     let built = async {
         let lock = call.lock_config(KIND, vmid).await?;
         build(&call, config, mounts, &mut made).await.map(|()| lock)
@@ -117,7 +134,7 @@ async fn work(call: Call, config: Config, mounts: Vec<Disk>) -> Outcome {
         Ok(lock) => lock,
         Err(refusal) => {
             making::undo(&call, vmid, &made).await;
-            return Err(refusal.after(&context(&call)));
+            return Err(refusal.after(&making::context(&call, KIND)));
         }
     };
     // Should the pool fail, the container stays outside it.
@@ -125,7 +142,11 @@ async fn work(call: Call, config: Config, mounts: Vec<Disk>) -> Outcome {
     making::keep(&call, vmid);
     drop(lock);
     joined?;
-    if call.params.flag("start") { call.request_start(&call.user, KIND, vmid).await } else { Ok(()) }
+    if call.params.flag("start") {
+        call.request_start(&call.user, KIND, vmid).await?;
+    }
+    ha::enrol(&call, KIND);
+    Ok(())
 }
 
 async fn build(call: &Call, mut config: Config, mounts: Vec<Disk>, made: &mut Vec<String>) -> Outcome {
@@ -134,6 +155,23 @@ async fn build(call: &Call, mut config: Config, mounts: Vec<Disk>, made: &mut Ve
         config.set(&mount.key, mount.print());
     }
     boot::require_volumes(&call.scope(), &config)?;
+    if making::is_restore(call) {
+        restore::unpack(call, &mut config).await?;
+    } else {
+        unpack(call, &mut config).await?;
+    }
+    fill_in(&mut config, [("hostname", &format!("CT{}", call.vmid())), ("memory", "512"), ("swap", "512")]);
+    call.scope().write_config(KIND, call.vmid(), &config)
+}
+
+fn fill_in<const N: usize>(config: &mut Config, defaults: [(&str, &str); N]) {
+    for (key, value) in defaults {
+        config.values.entry(key.to_owned()).or_insert_with(|| value.to_owned());
+    }
+}
+
+/// The config is written with no lock as soon as the system is known, and before the password and the keys are set.
+async fn unpack(call: &Call, config: &mut Config) -> Outcome {
     let template = call.params.text("ostemplate");
     call.scope().volume_size(template)?;
     let path = call.scope().volume_path(template)?;
@@ -143,14 +181,8 @@ async fn build(call: &Call, mut config: Config, mounts: Vec<Disk>, made: &mut Ve
     let name = template.rsplit('/').next().unwrap_or_default();
     let ostype = DISTRIBUTIONS.iter().find(|(word, _)| name.contains(word)).map_or("debian", |(_, ostype)| ostype);
     let arch = if name.contains("arm64") { "arm64" } else { "amd64" };
-    let hostname = format!("CT{}", call.vmid());
-    for (key, value) in
-        [("arch", arch), ("hostname", &hostname), ("memory", "512"), ("ostype", ostype), ("swap", "512")]
-    {
-        if !config.has(key) {
-            config.set(key, value);
-        }
-    }
-    boot::warn_of_systemd(call, &config);
-    call.scope().write_config(KIND, call.vmid(), &config)
+    fill_in(config, [("arch", arch), ("ostype", ostype)]);
+    call.scope().write_config(KIND, call.vmid(), config)?;
+    boot::warn_of_systemd(call, config);
+    call.work(SETUP_TIME).await
 }

@@ -3,8 +3,10 @@
 mod boot;
 mod clone;
 mod create;
-mod mounts;
-mod pending;
+mod interfaces;
+pub(super) mod mounts;
+pub(super) mod pending;
+mod restore;
 mod rights;
 mod template;
 mod update;
@@ -17,5 +19,5 @@ use crate::route::Route;
 const KIND: GuestKind = GuestKind::Lxc;
 
 pub(super) fn routes() -> Vec<Route> {
-    vec![create::route(), clone::route(), template::route(), update::route()]
+    vec![create::route(), clone::route(), interfaces::route(), template::route(), update::route()]
 }

@@ -38,3 +38,9 @@ pub(super) async fn create(call: &Call, mount: &mut Disk, made: &mut Vec<String>
     mount.set_size(size);
     Ok(())
 }
+
+pub(crate) async fn copy(call: &Call, from: &str, storage: &str, owner: Vmid, made: &mut Vec<String>) -> Outcome<String> {
+    let size = call.scope().volume_size(from)?;
+    let volume = allocate(call, storage, owner, size, made).await?;
+    call.copy_data(from, &volume).await.map(|()| volume)
+}

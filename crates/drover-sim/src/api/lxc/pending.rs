@@ -14,7 +14,7 @@ const ALWAYS_LIVE: &str =
     "cores cpulimit cpuunits description hookscript hostname lock memory net# onboot protection startup swap tags";
 
 /// Returns the reason for each key that failed. While the container runs, what needs a restart is passed over.
-pub(super) async fn apply(
+pub(crate) async fn apply(
     call: &Call,
     config: &mut Config,
     is_running: bool,
@@ -90,6 +90,6 @@ async fn prepare_mount(call: &Call, mut mount: Disk) -> Outcome<String> {
 async fn free_unused(call: &Call, config: &Config, key: &str) -> Outcome {
     let unused = Disk::parse(KIND, key, config.get(key).unwrap_or_default())?;
     let volume = unused.volume();
-    let is_spare = disk::owner(volume) == Some(call.vmid()) && !config.attached_volumes(KIND).contains(volume);
+    let is_spare = disk::owner(volume) == Some(call.vmid()) && !config.attached_volumes(KIND).contains(volume) && !config.is_in_snapshot(KIND, volume);
     if is_spare { call.free(volume).await } else { Ok(()) }
 }

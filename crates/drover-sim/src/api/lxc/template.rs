@@ -18,6 +18,9 @@ async fn template(call: Call) -> Outcome {
     let lock = call.lock_config(KIND, vmid).await?;
     let mut config = call.scope().config(KIND, vmid)?;
     config.require_unlocked(KIND)?;
+    if !config.snapshots.is_empty() {
+        fail!("unable to create template, because CT contains snapshots");
+    }
     if config.is_template() {
         fail!("you can't convert a template to a template");
     }

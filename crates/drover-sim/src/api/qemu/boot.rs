@@ -1,6 +1,6 @@
 //! What happens when a VM starts, and what can keep it from starting.
 
-use super::{KIND, pending};
+use super::{KIND, cloud_init, memory, pending};
 use crate::call::Call;
 use crate::cluster::Config;
 use crate::options;
@@ -11,13 +11,16 @@ const BOOT_TIME: f64 = 2.0;
 
 /// The caller holds the VM's lock, and marks it as running afterwards.
 pub(crate) async fn boot(call: &Call, mut config: Config) -> Outcome {
-    for reason in pending::apply(call, &mut config).await.into_values() {
-        call.log(reason);
+    // Saved memory fits only the hardware that it was saved on, so pending changes wait on.
+    let resumes = config.has("vmstate") || config.get("lock") == Some("suspended");
+    if !resumes {
+        pending::apply(call, &mut config).await.into_values().for_each(|reason| call.log(reason));
     }
+    let has_image = cloud_init::generate(&mut config);
     call.scope().write_config(KIND, call.vmid(), &config)?;
     check_volumes(&call.scope(), &config)?;
     check_hardware(&call.scope(), &config)?;
-    if config.disks(KIND).iter().any(|drive| drive.is_cloud_init()) {
+    if has_image {
         call.log("generating cloud-init ISO");
     }
     if config.get("bios") == Some("ovmf") && !config.has("efidisk0") {
@@ -27,6 +30,12 @@ pub(crate) async fn boot(call: &Call, mut config: Config) -> Outcome {
     if let Err(refusal) = call.scope().require_bridges_of(KIND, &config) {
         call.log(refusal.message);
         fail!("start failed: QEMU exited with code 1");
+    }
+    if resumes {
+        call.log("Resumed VM, removing state");
+        memory::discard(call, &mut config).await;
+        config.remove("lock");
+        call.scope().write_config(KIND, call.vmid(), &config)?;
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::drives::{self, Destination};
 use super::{KIND, rights};
+use crate::api::guest::features::Feature;
 use crate::api::guest::{self, making};
 use crate::api::pools;
 use crate::call::Call;
@@ -43,6 +44,7 @@ fn load_and_check(call: &Call) -> Outcome<Source> {
     let config = scope.config(KIND, call.vmid())?;
     config.require_unlocked(KIND)?;
     let is_full = making::is_full_clone(call, &config)?;
+    let (config, from_snapshot) = (making::origin(call, &config)?, call.params.flag("snapname"));
     let is_shared = require_storages(call, &scope, &config)?;
     rights::require_mappings(&scope, &config.values)?;
     guest::rights::require_bridges(&scope, KIND, &config.values)?;
@@ -52,14 +54,17 @@ fn load_and_check(call: &Call) -> Outcome<Source> {
     if scope.guest(KIND, new_id).is_ok() {
         fail!("unable to create VM {new_id}: config file already exists");
     }
-    if is_full && config.has("tpmstate0") && scope.is_running(KIND, call.vmid()) {
+    if is_full && !from_snapshot && config.has("tpmstate0") && scope.is_running(KIND, call.vmid()) {
         fail!("cannot clone TPM state while VM is running");
     }
     let mut drives = Vec::new();
     for drive in config.disks(KIND).into_iter().filter(|drive| !drive.is_removable()) {
         let is_copied = is_full || drive.is_cloud_init() || drive.key == "tpmstate0";
-        if !is_copied && !scope.parse_volume(drive.volume())?.2.is_base() {
-            fail!("Linked clone feature is not supported for '{}' ({})", drive.volume(), drive.key);
+        let (feature, adjective) =
+            if is_copied { (Feature::Copy { from_snapshot }, "Full") } else { (Feature::Link { from_snapshot }, "Linked") };
+        if !feature.is_offered(&scope, KIND, &drive) {
+            let of = if from_snapshot { " a snapshot of" } else { "" };
+            fail!("{adjective} clone feature is not supported for{of} '{}' ({})", drive.volume(), drive.key);
         }
         drives.push((drive, is_copied));
     }

@@ -4,16 +4,16 @@ use drover_schema::Release;
 use serde_json::Value;
 
 use super::rights::Subject;
-use super::{KIND, drives, values};
+use super::{KIND, drives, restore, values};
 use crate::api::guest::edit::{self, Values};
 use crate::api::guest::{making, rights};
-use crate::api::pools;
+use crate::api::{ha, pools};
 use crate::call::Call;
 use crate::cluster::Config;
 use crate::disk::{Disk, is_disk_key};
 use crate::options;
 use crate::params::Param;
-use crate::refusal::Outcome;
+use crate::refusal::{Outcome, Refusal};
 use crate::route::Route;
 
 const CREATE_TIME: f64 = 0.5;
@@ -27,25 +27,30 @@ pub(super) fn route() -> Route {
     ])
 }
 
-fn context(call: &Call) -> String {
-    format!("unable to create VM {} -", call.vmid())
-}
-
 async fn create(call: Call) -> Outcome<Value> {
     let values = checked_values(&call)?;
-    making::reserve(&call, KIND, call.vmid()).await.map_err(|refusal| refusal.after(&context(&call)))?;
+    making::claim(&call, KIND).await.map_err(|refusal| refusal.after(&making::context(&call, KIND)))?;
+    if making::is_restore(&call) {
+        return Ok(call.fork("qmrestore", call.vmid(), |call| restore::work(call, values)));
+    }
     Ok(call.fork("qmcreate", call.vmid(), |call| work(call, values)))
 }
 
 fn checked_values(call: &Call) -> Outcome<Values> {
     let mut scope = call.scope();
     let subject = Subject { vmid: call.vmid(), pool: call.params.get("pool") };
-    making::require_may_create(call, &scope)?;
+    making::require_may_create(call, &scope, KIND)?;
     call.params.get("storage").map_or(Ok(()), |storage| scope.require_space_on(storage))?;
     if call.params.flag("start") && call.since(Release::V9) {
         scope.require_on_guest(subject.vmid, subject.pool, &["VM.PowerMgmt"])?;
     }
     let mut values = edit::sent_values(call);
+    if let Some(archive) = call.params.given("archive") {
+        if let Some(key) = values.keys().find(|key| is_disk_key(KIND, key)) {
+            return Err(Refusal::parameter(key, "option conflicts with option 'archive'"));
+        }
+        scope.require_volume(archive, Some(subject.vmid), Some("backup"))?;
+    }
     drives::check(call, &scope, &values)?;
     for (key, text) in &values {
         subject.require_key(&scope, key)?;
@@ -61,7 +66,7 @@ async fn work(call: Call, values: Values) -> Outcome {
     let mut made = Vec::new();
     let outcome = async {
         let _lock = call.lock_config(KIND, vmid).await?;
-        build(&call, values, &mut made).await.map_err(|refusal| refusal.after(&context(&call)))?;
+        build(&call, values, &mut made).await.map_err(|refusal| refusal.after(&making::context(&call, KIND)))?;
         // Should the pool fail, Proxmox drops the config and forgets the volumes.
         made.clear();
         pools::join(&call, vmid).await
@@ -71,11 +76,17 @@ async fn work(call: Call, values: Values) -> Outcome {
         return Err(refusal);
     }
     making::keep(&call, vmid);
+    set_going(&call).await;
+    Ok(())
+}
+
+/// A start that fails is only logged.
+pub(super) async fn set_going(call: &Call) {
+    ha::enrol(call, KIND);
     if call.params.flag("start") {
         call.log("Execute autostart");
-        call.request_start(&call.user, KIND, vmid).await.unwrap_or_else(|refusal| call.log(refusal.to_string()));
+        call.request_start(&call.user, KIND, call.vmid()).await.unwrap_or_else(|refusal| call.log(refusal.to_string()));
     }
-    Ok(())
 }
 
 async fn build(call: &Call, values: Values, made: &mut Vec<String>) -> Outcome {

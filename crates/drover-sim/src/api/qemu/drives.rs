@@ -36,7 +36,7 @@ fn asks_for_cloud_init(drive: &Disk) -> bool {
     drive.volume().ends_with(":cloudinit")
 }
 
-pub(super) fn require_images(scope: &Scope<'_>, storage: &str) -> Outcome {
+pub(crate) fn require_images(scope: &Scope<'_>, storage: &str) -> Outcome {
     if scope.storage(storage)?.allows("images") {
         return Ok(());
     }
@@ -173,10 +173,10 @@ async fn allocate(call: &Call, drive: &mut Disk, asked: u64, made: &mut Vec<Stri
 }
 
 /// Where a copy of a volume goes.
-pub(super) struct Destination<'a> {
-    pub(super) storage: &'a str,
-    pub(super) owner: Vmid,
-    pub(super) format: Option<&'a str>,
+pub(crate) struct Destination<'a> {
+    pub(crate) storage: &'a str,
+    pub(crate) owner: Vmid,
+    pub(crate) format: Option<&'a str>,
 }
 
 async fn import(call: &Call, source: &str, to: Destination<'_>, made: &mut Vec<String>) -> Outcome<String> {
@@ -203,7 +203,7 @@ pub(super) fn source_lock_mode(call: &Call, source: Vmid) -> Mode {
 }
 
 /// The copy keeps its source's format unless it names one, and is raw where the storage cannot hold that format.
-pub(super) async fn copy(
+pub(crate) async fn copy(
     call: &Call,
     source: &str,
     to: Destination<'_>,
@@ -241,7 +241,7 @@ pub(super) async fn free(call: &Call, config: &Config, drive: &Disk) -> Outcome 
         return Ok(());
     }
     call.scope().require_space_on(drive.storage().unwrap_or_default())?;
-    if config.disks(KIND).iter().any(|other| other.key != drive.key && other.volume() == volume) {
+    if config.is_in_snapshot(KIND, volume) || config.disks(KIND).iter().any(|other| other.key != drive.key && other.volume() == volume) {
         fail!("unable to delete '{volume}' - volume is still in use (snapshot?)");
     }
     call.free(volume).await

@@ -1,11 +1,16 @@
 //! What only virtual machines do.
 
+mod agent;
 mod boot;
 mod clone;
+mod cloud_init;
 mod create;
-mod drives;
-mod pending;
+pub(super) mod drives;
+pub(super) mod memory;
+pub(super) mod pending;
+mod restore;
 mod rights;
+mod suspend;
 mod template;
 mod update;
 mod values;
@@ -18,5 +23,6 @@ use crate::route::Route;
 const KIND: GuestKind = GuestKind::Qemu;
 
 pub(super) fn routes() -> Vec<Route> {
-    [create::route(), clone::route(), template::route()].into_iter().chain(update::routes()).collect()
+    let single = [create::route(), clone::route(), template::route()].into_iter();
+    single.chain(update::routes()).chain(agent::routes()).chain(cloud_init::routes()).chain(suspend::routes()).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use drover_schema::Properties;
 
-use super::{KIND, drives};
+use super::{KIND, cloud_init, drives, memory};
 use crate::call::Call;
 use crate::cluster::Config;
 use crate::disk::{Disk, is_disk_key};
@@ -26,7 +26,7 @@ const FIXED_WHILE_ATTACHED: [&str; 9] =
 pub(super) const STATIC_MEMORY: u64 = 1024;
 const MEMORY_MODULE: u64 = 512;
 
-pub(super) async fn apply(call: &Call, config: &mut Config) -> Failures {
+pub(crate) async fn apply(call: &Call, config: &mut Config) -> Failures {
     let mut failures = Failures::new();
     for (key, value) in config.pending_changes() {
         if let Err(refusal) = settle(call, config, &key, value).await {
@@ -37,18 +37,24 @@ pub(super) async fn apply(call: &Call, config: &mut Config) -> Failures {
 }
 
 /// Tries the keys that this update touched. One that needs a restart is passed over in silence.
-pub(super) async fn hot_plug(call: &Call, config: &mut Config, is_touched: impl Fn(&str) -> bool) -> Failures {
+pub(crate) async fn hot_plug(call: &Call, config: &mut Config, is_touched: impl Fn(&str) -> bool) -> Failures {
     let mut failures = Failures::new();
     let features = hot_plug_features(config);
     for (key, value) in config.pending_changes().into_iter().filter(|(key, _)| is_touched(key)) {
         let is_live = is_live(&call.scope(), config, &features, &key, value.as_deref());
         let outcome = match is_live {
-            Ok(true) => settle(call, config, &key, value).await,
+            Ok(true) => {
+                let old = config.get(&key).map(str::to_owned);
+                settle(call, config, &key, value).await.map(|()| cloud_init::record_change(config, &key, old))
+            }
             waits_or_fails => waits_or_fails.map(drop),
         };
         if let Err(refusal) = outcome {
             failures.insert(key, format!("hotplug problem - {refusal}"));
         }
+    }
+    if features.get("cloudinit").is_some() {
+        cloud_init::generate(config);
     }
     failures
 }
@@ -78,7 +84,7 @@ fn is_live(scope: &Scope<'_>, config: &Config, features: &Properties, key: &str,
         family if ALWAYS_LIVE.split(' ').any(|listed| listed == family) => true,
         "hotplug" => !old.into_iter().chain(new).any(|text| text.contains("cpu") || text.contains("memory")),
         "tablet" => plugs("usb"),
-        "usb#" => plugs("usb") && matches!(config.get("ostype"), Some("l26" | "win8" | "win10" | "win11")),
+        "usb#" => plugs("usb") && has_usb_controller(scope, config) && matches!(config.get("ostype"), Some("l26" | "win8" | "win10" | "win11")),
         "balloon" => (old == Some("0")) == (new == Some("0")),
         "agent" => {
             let parts = |text| options::properties(KIND, key, text);
@@ -98,6 +104,14 @@ fn is_live(scope: &Scope<'_>, config: &Config, features: &Properties, key: &str,
         _ if is_disk_key(KIND, key) => is_drive_live(config, key, new, plugs("disk"))?,
         _ => false,
     })
+}
+
+/// The controller that takes devices at any time came with machine version 7.1.
+fn has_usb_controller(scope: &Scope<'_>, config: &Config) -> bool {
+    let machine = memory::running_machine(config, scope.release);
+    let version = machine.split('+').next().and_then(|name| name.rsplit('-').next()).unwrap_or_default();
+    let numbers: Vec<u32> = version.split('.').filter_map(|number| number.parse().ok()).collect();
+    numbers.is_empty() || numbers >= vec![7, 1]
 }
 
 pub(super) fn require_pluggable_memory(size: u64) -> Outcome {

@@ -27,6 +27,9 @@ fn load_and_check(call: &Call) -> Outcome<Config> {
     let scope = call.scope();
     let config = scope.config(KIND, call.vmid())?;
     config.require_unlocked(KIND)?;
+    if !config.snapshots.is_empty() {
+        fail!("unable to create template, because VM contains snapshots");
+    }
     if config.is_template() && !call.params.flag("disk") {
         fail!("you can't convert a template to a template");
     }

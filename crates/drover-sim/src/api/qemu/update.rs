@@ -28,16 +28,20 @@ const ANY_OF: &[&str] = &[
     "VM.Config.Cloudinit",
 ];
 
-pub(super) fn routes() -> [Route; 2] {
+pub(super) fn routes() -> [Route; 3] {
     let path = guest::path(KIND, "config");
     let in_task = Route::new("POST", &path, update_in_task).params([
         Param::integer("background_delay").min(1).max(30),
         Param::formatted("import-working-storage", "pve-storage-id"),
     ]);
-    [Route::new("PUT", &path, update_now), in_task].map(|route| {
+    let [now, in_task] = [Route::new("PUT", &path, update_now), in_task].map(|route| {
         let params = [guest::skiplock(), Param::boolean("force").requires("delete")];
         route.options_of(KIND).params(edit::params()).params(params).needs("/vms/{vmid}", ANY_OF)
-    })
+    });
+    let unlink = Route::new("PUT", &guest::path(KIND, "unlink"), update_now)
+        .params([Param::formatted("idlist", "pve-configid-list").required(), Param::boolean("force")])
+        .needs("/vms/{vmid}", &["VM.Config.Disk"]);
+    [now, in_task, unlink]
 }
 
 fn subject(call: &Call) -> Subject<'static> {

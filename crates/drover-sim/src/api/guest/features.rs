@@ -1,0 +1,81 @@
+//! What the storages under a guest let it do.
+
+use drover_schema::GuestKind;
+use serde_json::{Value, json};
+
+use super::{path, snapshots};
+use crate::api::object;
+use crate::call::Call;
+use crate::cluster::Config;
+use crate::disk::Disk;
+use crate::params::Param;
+use crate::refusal::Outcome;
+use crate::route::Route;
+use crate::scope::Scope;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Feature {
+    Snapshot,
+    Link { from_snapshot: bool },
+    Copy { from_snapshot: bool },
+}
+
+impl Feature {
+    pub(crate) fn is_offered(self, scope: &Scope<'_>, kind: GuestKind, disk: &Disk) -> bool {
+        let Ok((_, storage, name)) = scope.parse_volume(disk.volume()) else {
+            return matches!(self, Self::Copy { from_snapshot: false }) && disk.volume().starts_with('/');
+        };
+        match self {
+            Self::Snapshot => !storage.holds_files() || name.format() == "qcow2",
+            // On files a linked clone would be qcow2, which a container cannot mount.
+            Self::Link { .. } if storage.holds_files() => name.is_base() && kind == GuestKind::Qemu,
+            Self::Link { from_snapshot } => from_snapshot || name.is_base(),
+            Self::Copy { .. } => true,
+        }
+    }
+
+    pub(crate) fn is_offered_by_all(self, scope: &Scope<'_>, kind: GuestKind, config: &Config) -> bool {
+        config.disks(kind).iter().all(|disk| disk.is_cdrom() || self.is_offered(scope, kind, disk))
+    }
+}
+
+/// The storages of a guest's disks that `node` does not have.
+pub(super) fn missing_storages(scope: &Scope<'_>, kind: GuestKind, config: &Config, node: &str) -> Vec<String> {
+    let mut storages: Vec<String> =
+        config.disks(kind).iter().filter_map(Disk::storage).map(str::to_owned).collect();
+    storages.retain(|storage| require_storage_on(scope, storage, node).is_err());
+    storages.sort();
+    storages.dedup();
+    storages
+}
+
+pub(crate) fn require_storage_on(scope: &Scope<'_>, storage: &str, _node: &str) -> Outcome {
+    scope.storage(storage).map(drop)
+}
+
+pub(super) fn route(kind: GuestKind) -> Route {
+    Route::new("GET", &path(kind, "feature"), move |call| feature(call, kind))
+        .params([Param::choice("feature", ["snapshot", "clone", "copy"]).required(), snapshots::name()])
+        .needs("/vms/{vmid}", &["VM.Audit"])
+}
+
+async fn feature(call: Call, kind: GuestKind) -> Outcome<Value> {
+    let scope = call.scope();
+    let snapshot = call.params.given("snapname");
+    let config = scope.guest(kind, call.vmid())?.config.at(snapshot)?;
+    let from_snapshot = snapshot.is_some();
+    let feature = match call.params.text("feature") {
+        "snapshot" => Feature::Snapshot,
+        "clone" => Feature::Link { from_snapshot },
+        _ => Feature::Copy { from_snapshot },
+    };
+    let is_local = |disk: &Disk| scope.parse_volume(disk.volume()).is_ok_and(|(_, storage, _)| !storage.is_shared());
+    let is_tied = config.disks(kind).iter().any(is_local);
+    let nodes = scope.nodes.keys().filter(|node| {
+        (!is_tied || **node == call.node) && missing_storages(&scope, kind, config, node).is_empty()
+    });
+    Ok(object([json!({
+        "hasFeature": u8::from(feature.is_offered_by_all(&scope, kind, config)),
+        "nodes": (kind == GuestKind::Qemu).then(|| nodes.collect::<Vec<_>>()),
+    })]))
+}
