@@ -169,22 +169,18 @@ impl Scope<'_> {
             && self.volume_size(id).is_ok()
     }
 
-    #[allow(dead_code)]
     pub(crate) fn can_snapshot(&self, id: &str) -> bool {
         self.parse_volume(id).is_ok_and(|(_, kind, name)| kind.can_snapshot(name))
     }
 
-    #[allow(dead_code)]
     pub(crate) fn can_link_clone(&self, id: &str, from_snapshot: bool) -> bool {
         self.parse_volume(id).is_ok_and(|(_, kind, name)| kind.can_link_clone(name, from_snapshot))
     }
 
-    #[allow(dead_code)]
     pub(crate) fn can_copy_snapshot(&self, id: &str) -> bool {
         self.parse_volume(id).is_ok_and(|(_, kind, name)| kind.can_copy_snapshot(name))
     }
 
-    #[allow(dead_code)]
     pub(crate) fn container_format(&self, storage: &str, size: u64) -> &'static str {
         self.storages.get(storage).map_or("raw", |storage| storage.kind.container_format(size))
     }

@@ -46,7 +46,13 @@ async fn resources(call: Call) -> Outcome<Value> {
     }
     for (id, storage) in &scope.storages {
         if wants("storage") && scope.may(&format!("/storage/{id}"), "Datastore.Audit") {
-            rows.extend(scope.nodes.keys().map(|node| storage_row(&scope, node, id, storage)));
+            rows.extend(
+                scope
+                    .nodes
+                    .keys()
+                    .filter(|node| storage.is_on(node))
+                    .map(|node| storage_row(&scope, node, id, storage)),
+            );
         }
     }
     Ok(rows.into())
@@ -61,7 +67,8 @@ pub(super) fn guest_row(scope: &Scope<'_>, vmid: Vmid, guest: &Guest) -> Value {
     let id = format!("{}/{vmid}", guest.kind);
     let identity = json!({ "id": id, "vmid": vmid, "node": guest.node, "type": guest.kind, "status": "unknown" });
     let Some(sample) = scope.sample(vmid, guest) else { return identity };
-    let reported = json!({ "template": u8::from(sample.is_template), "maxcpu": sample.cpus, "status": sample.run_state() });
+    let reported =
+        json!({ "template": u8::from(sample.is_template), "maxcpu": sample.cpus, "status": sample.run_state() });
     object([identity, usage(scope, &sample), reported])
 }
 

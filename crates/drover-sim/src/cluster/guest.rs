@@ -50,7 +50,12 @@ impl Session {
     pub(crate) fn begin(&mut self, config: &Config) {
         let mut cloud_init = if config.has_cloud_init_drive() { config.values.clone() } else { BTreeMap::new() };
         cloud_init.retain(|key, _| key == "name" || key.starts_with("ipconfig"));
-        *self = Self { number: self.number.wrapping_add(1), is_paused: config.flag("freeze"), cloud_init, ..Self::default() };
+        *self = Self {
+            number: self.number.wrapping_add(1),
+            is_paused: config.flag("freeze"),
+            cloud_init,
+            ..Self::default()
+        };
         self.boot_again();
     }
 
@@ -82,7 +87,15 @@ pub(crate) enum Unfinished {
 
 impl Guest {
     pub(crate) fn new(kind: GuestKind, node: &str) -> Self {
-        Self { kind, node: node.to_owned(), config: Config::default(), running_since: None, unfinished: None, session: Session::default(), files: BTreeMap::new() }
+        Self {
+            kind,
+            node: node.to_owned(),
+            config: Config::default(),
+            running_since: None,
+            unfinished: None,
+            session: Session::default(),
+            files: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn is_paused(&self) -> bool {

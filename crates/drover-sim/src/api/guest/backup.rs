@@ -27,7 +27,8 @@ pub(super) fn routes() -> Vec<Route> {
             // A storage keeps all backups unless it is told otherwise, so there is never one to remove.
             Param::boolean("remove"),
         ]),
-        Route::new("GET", "/nodes/{node}/vzdump/extractconfig", extract_config).params([Param::text("volume").required()]),
+        Route::new("GET", "/nodes/{node}/vzdump/extractconfig", extract_config)
+            .params([Param::text("volume").required()]),
     ]
 }
 
@@ -73,7 +74,9 @@ async fn work(call: Call, vmids: Vec<Vmid>) -> Outcome {
     {
         let (scope, storage) = (call.scope(), storage(&call));
         if !scope.storage(storage)?.allows("backup") {
-            fail!("could not get storage information for '{storage}': can't use storage '{storage}' for backups - wrong content type");
+            fail!(
+                "could not get storage information for '{storage}': can't use storage '{storage}' for backups - wrong content type"
+            );
         }
         vmids.iter().try_for_each(|vmid| scope.require(&format!("/vms/{vmid}"), "VM.Backup"))?;
     }
@@ -98,7 +101,9 @@ async fn work(call: Call, vmids: Vec<Vmid>) -> Outcome {
 /// `job` has the request's parameters, and `call` names the guest.
 async fn back_up(job: &Call, call: &Call) -> Outcome {
     let vmid = call.vmid();
-    let Some(kind) = call.scope().guests.get(&vmid).map(|guest| guest.kind) else { fail!("unable to find VM '{vmid}'") };
+    let Some(kind) = call.scope().guests.get(&vmid).map(|guest| guest.kind) else {
+        fail!("unable to find VM '{vmid}'")
+    };
     call.log(format!("INFO: Starting Backup of VM {vmid} ({kind})"));
     locking::set(call, kind, "backup").await?;
     let stops = job.params.get("mode") == Some("stop") && call.scope().is_running(kind, vmid);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{path, skiplock};
 use crate::call::Call;
 use crate::cluster::ha::service_id;
-use crate::cluster::{Config, Unfinished, VolumeName, noun};
+use crate::cluster::{Config, Unfinished, noun};
 use crate::params::Param;
 use crate::refusal::{Outcome, fail};
 use crate::route::Route;
@@ -79,9 +79,8 @@ fn doomed_volumes(call: &Call, kind: GuestKind, config: &Config) -> Outcome<Vec<
         fail!("base volume '{base}' is still in use by linked cloned");
     }
     for (id, storage) in scope.storages.iter().filter(|_| call.params.flag("destroy-unreferenced-disks")) {
-        let names = storage.volumes(&call.node).map(|(name, _)| name);
-        let owned = names.filter(|name| VolumeName::parse(name).is_some_and(|name| name.owner == Some(vmid)));
-        volumes.extend(owned.map(|name| format!("{id}:{name}")));
+        let owned = storage.volumes_of(&call.node, vmid).filter(|_| storage.is_on(&call.node));
+        volumes.extend(owned.map(|(name, _)| format!("{id}:{name}")));
     }
     volumes.sort();
     volumes.dedup();

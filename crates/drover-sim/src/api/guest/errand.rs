@@ -40,8 +40,10 @@ impl Errand<'_> {
         let node = parent.scope().guests.get(&vmid).map(|guest| guest.node.clone()).unwrap_or_default();
         let target = ("POST", format!("/nodes/{node}/{kind}/{vmid}/{action}"));
         let (ended, aftermath) = watch::channel(());
-        let upid =
-            fork(&Call::new(&parent.backend, ROOT.to_owned(), node, target, params(parent, vmid, sent)?, aftermath), kind);
+        let upid = fork(
+            &Call::new(&parent.backend, ROOT.to_owned(), node, target, params(parent, vmid, sent)?, aftermath),
+            kind,
+        );
         ended.closed().await;
         let tasks = lock(&parent.backend.tasks);
         let error = tasks.find(upid.as_str().unwrap_or_default()).and_then(|task| task.error());

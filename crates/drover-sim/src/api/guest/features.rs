@@ -22,15 +22,15 @@ pub(crate) enum Feature {
 
 impl Feature {
     pub(crate) fn is_offered(self, scope: &Scope<'_>, kind: GuestKind, disk: &Disk) -> bool {
-        let Ok((_, storage, name)) = scope.parse_volume(disk.volume()) else {
-            return matches!(self, Self::Copy { from_snapshot: false }) && disk.volume().starts_with('/');
-        };
+        let volume = disk.volume();
         match self {
-            Self::Snapshot => !storage.holds_files() || name.format() == "qcow2",
-            // On files a linked clone would be qcow2, which a container cannot mount.
-            Self::Link { .. } if storage.holds_files() => name.is_base() && kind == GuestKind::Qemu,
-            Self::Link { from_snapshot } => from_snapshot || name.is_base(),
-            Self::Copy { .. } => true,
+            Self::Snapshot => scope.can_snapshot(volume),
+            Self::Link { from_snapshot } => {
+                // Where a linked clone would be qcow2, a container could not mount it.
+                let is_qcow2 = scope.parse_volume(volume).is_ok_and(|(_, storage, _)| storage.supports_format("qcow2"));
+                scope.can_link_clone(volume, from_snapshot) && !(is_qcow2 && kind == GuestKind::Lxc)
+            }
+            Self::Copy { from_snapshot } => !from_snapshot || disk.is_cloud_init() || scope.can_copy_snapshot(volume),
         }
     }
 
@@ -41,16 +41,11 @@ impl Feature {
 
 /// The storages of a guest's disks that `node` does not have.
 pub(super) fn missing_storages(scope: &Scope<'_>, kind: GuestKind, config: &Config, node: &str) -> Vec<String> {
-    let mut storages: Vec<String> =
-        config.disks(kind).iter().filter_map(Disk::storage).map(str::to_owned).collect();
-    storages.retain(|storage| require_storage_on(scope, storage, node).is_err());
+    let mut storages: Vec<String> = config.disks(kind).iter().filter_map(Disk::storage).map(str::to_owned).collect();
+    storages.retain(|storage| scope.storage_on(node, storage).is_err());
     storages.sort();
     storages.dedup();
     storages
-}
-
-pub(crate) fn require_storage_on(scope: &Scope<'_>, storage: &str, _node: &str) -> Outcome {
-    scope.storage(storage).map(drop)
 }
 
 pub(super) fn route(kind: GuestKind) -> Route {
@@ -71,9 +66,10 @@ async fn feature(call: Call, kind: GuestKind) -> Outcome<Value> {
     };
     let is_local = |disk: &Disk| scope.parse_volume(disk.volume()).is_ok_and(|(_, storage, _)| !storage.is_shared());
     let is_tied = config.disks(kind).iter().any(is_local);
-    let nodes = scope.nodes.keys().filter(|node| {
-        (!is_tied || **node == call.node) && missing_storages(&scope, kind, config, node).is_empty()
-    });
+    let nodes = scope
+        .nodes
+        .keys()
+        .filter(|node| (!is_tied || **node == call.node) && missing_storages(&scope, kind, config, node).is_empty());
     Ok(object([json!({
         "hasFeature": u8::from(feature.is_offered_by_all(&scope, kind, config)),
         "nodes": (kind == GuestKind::Qemu).then(|| nodes.collect::<Vec<_>>()),

@@ -71,7 +71,8 @@ async fn move_disk(call: Call, kind: GuestKind) -> Outcome<Value> {
             let disk = check_handover(&call, kind, target)?;
             call.scope().require_space_on(disk.storage().unwrap_or_default())?;
             let (key, target_key) = keys(&call, kind);
-            Ok(call.fork(task_type, format!("{vmid}-{key}>{target}-{target_key}"), |call| hand_over(call, kind, target)))
+            Ok(call
+                .fork(task_type, format!("{vmid}-{key}>{target}-{target_key}"), |call| hand_over(call, kind, target)))
         }
     }
 }
@@ -167,9 +168,16 @@ fn check_handover(call: &Call, kind: GuestKind, target: Vmid) -> Outcome<Disk> {
         fail!("Moving an unused volume to a used one is not possible");
     }
     let Some(giver) = scope.guests.get(&vmid) else { fail!("could not find {} {vmid}", noun(kind)) };
-    let Some(taker) = scope.guests.get(&target) else { fail!("could not find {} {target}", by_kind(kind, "target VM", "CT")) };
+    let Some(taker) = scope.guests.get(&target) else {
+        fail!("could not find {} {target}", by_kind(kind, "target VM", "CT"))
+    };
     if giver.node != taker.node {
-        fail!("Both {} need to be on the same node ({} != {})", by_kind(kind, "VMs", "containers"), giver.node, taker.node);
+        fail!(
+            "Both {} need to be on the same node ({} != {})",
+            by_kind(kind, "VMs", "containers"),
+            giver.node,
+            taker.node
+        );
     }
     let (from, to) = (&scope.guest(kind, vmid)?.config, &scope.guest(kind, target)?.config);
     from.require_unlocked(kind).and(to.require_unlocked(kind))?;

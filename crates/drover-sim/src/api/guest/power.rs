@@ -57,10 +57,24 @@ fn unlocked_config(call: &Call, kind: GuestKind) -> Outcome<Config> {
     Ok(config)
 }
 
-fn halt(call: &Call) {
-    let mut scope = call.scope();
-    scope.set_running(call.vmid(), false);
-    call.commit();
+async fn halt(call: &Call, kind: GuestKind) -> Outcome {
+    {
+        let mut scope = call.scope();
+        scope.set_running(call.vmid(), false);
+        call.commit();
+    }
+    apply_pending(call, kind).await.map(drop)
+}
+
+/// What has waited for a guest to stop. A change that fails is only logged.
+pub(super) async fn apply_pending(call: &Call, kind: GuestKind) -> Outcome<Config> {
+    let mut config = call.scope().config(kind, call.vmid())?;
+    let failures = match kind {
+        GuestKind::Qemu => qemu::pending::apply(call, &mut config).await,
+        GuestKind::Lxc => lxc::pending::apply(call, &mut config, false, |_| true).await,
+    };
+    failures.into_values().for_each(|reason| call.log(reason));
+    call.scope().write_config(kind, call.vmid(), &config).map(|()| config)
 }
 
 pub(crate) fn change_session(call: &Call, change: impl FnOnce(&mut Session)) {
@@ -144,7 +158,7 @@ pub(crate) fn fork_stop(call: &Call, kind: GuestKind) -> Value {
         if is_running(&call, kind)? {
             unlocked_config(&call, kind)?;
             call.work(STOP_TIME).await?;
-            halt(&call);
+            halt(&call, kind).await?;
         }
         Ok(())
     })
@@ -188,7 +202,7 @@ pub(crate) fn fork_shutdown(call: &Call, kind: GuestKind) -> Value {
         let _lock = call.lock_config(kind, call.vmid()).await?;
         if is_running(&call, kind)? {
             ask_to_halt(&call, kind, call.params.flag("forceStop")).await?;
-            halt(&call);
+            halt(&call, kind).await?;
         }
         Ok(())
     })

@@ -4,8 +4,8 @@ use drover_schema::{GuestKind, Release};
 use serde_json::{Value, json};
 
 use super::path;
-use crate::api::{ha, object, qemu};
 use crate::api::resources::usage;
+use crate::api::{ha, object, qemu};
 use crate::call::Call;
 use crate::cluster::{Guest, MIB, Sample, Vmid};
 use crate::options;

@@ -22,11 +22,7 @@ pub(crate) fn rename(scope: &mut Scope<'_>, volume: &str, id: &str) -> Outcome {
 /// Makes a volume the next disk of `owner`, and returns its new id.
 pub(crate) fn hand_over(scope: &mut Scope<'_>, volume: &str, owner: Vmid) -> Outcome<String> {
     let (storage, _, name) = scope.parse_volume(volume)?;
-    let prefix = if name.format() == "subvol" { "subvol" } else { "vm" };
-    let number = scope.storage(storage)?.free_disk_number(scope.node, owner);
-    let mut id = id_with_stem(scope, volume, owner, &format!("{prefix}-{owner}-disk-{number}"))?;
-    if let Some(base) = name.base {
-        id = id.replacen(':', &format!(":{base}/"), 1);
-    }
+    let base = name.base.map(|base| format!("{base}/")).unwrap_or_default();
+    let id = format!("{storage}:{base}{}", scope.storage(storage)?.next_volume_name(scope.node, owner, name.format()));
     rename(scope, volume, &id).map(|()| id)
 }

@@ -7,7 +7,7 @@ use super::features::Feature;
 use super::{by_kind, locking, path, power};
 use crate::api::{ha, object, qemu};
 use crate::call::Call;
-use crate::cluster::Config;
+use crate::cluster::{Config, StorageKind};
 use crate::disk::is_unused_key;
 use crate::options;
 use crate::params::Param;
@@ -238,7 +238,7 @@ fn require_latest_on_zfs(scope: &Scope<'_>, kind: GuestKind, config: &Config, na
     let wanted = config.at(Some(name))?.attached_volumes(kind);
     for disk in children.flat_map(|child| child.disks(kind)).filter(|disk| !disk.is_cdrom()) {
         let volume = disk.volume();
-        if wanted.contains(volume) && scope.parse_volume(volume)?.1.as_str() == "zfspool" {
+        if wanted.contains(volume) && scope.parse_volume(volume)?.1 == StorageKind::ZfsPool {
             fail!("can't rollback, '{name}' is not most recent snapshot on '{volume}'");
         }
     }
@@ -251,7 +251,8 @@ fn revert(config: &mut Config, kind: GuestKind, snapshot: &Config) -> Outcome {
         config.add_unused(disk.volume())?;
     }
     config.values.retain(|key, _| key == "description" || is_unused_key(key));
-    let carried = snapshot.values.iter().filter(|(key, _)| is_carried(key) && !qemu::memory::KEYS.contains(&key.as_str()));
+    let carried =
+        snapshot.values.iter().filter(|(key, _)| is_carried(key) && !qemu::memory::KEYS.contains(&key.as_str()));
     config.values.extend(carried.map(|(key, text)| (key.clone(), text.clone())));
     config.pending.clear();
     config.deletions.clear();

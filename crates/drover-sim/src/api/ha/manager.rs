@@ -99,12 +99,13 @@ fn next_step(scope: &Scope<'_>, sid: &str) -> Option<Step> {
     if service.state == State::Stopped {
         return enter(State::RequestStart).filter(|_| wanted == "started");
     }
-    let is_excluded = |node: &str| {
-        service.failed_nodes.iter().any(|failed| failed == node) || service.shunned_nodes.contains(node)
-    };
+    let is_excluded =
+        |node: &str| service.failed_nodes.iter().any(|failed| failed == node) || service.shunned_nodes.contains(node);
     match placement::choose(scope, sid, &guest.node, is_excluded).filter(|node| *node != guest.node) {
         _ if guest.unfinished.is_some() => None,
-        Some(node) if kind == drover_schema::GuestKind::Qemu => Some(Step::Enter(State::Migrate, Some(Command::Migrate(node)))),
+        Some(node) if kind == drover_schema::GuestKind::Qemu => {
+            Some(Step::Enter(State::Migrate, Some(Command::Migrate(node))))
+        }
         Some(node) => Some(Step::Enter(State::Relocate, Some(Command::Relocate(node)))),
         None => guest.running_since.is_none().then_some(Step::Start),
     }
@@ -228,7 +229,8 @@ async fn relocate(call: &Call, sid: &str) {
         halt(call, sid, SHUTDOWN_TIMEOUT).await;
     }
     if whereabouts(call, sid).0 != target {
-        run(call, sid, "migrate", &[("target", target), ("online", "1"), ("force", "1"), ("with-local-disks", "1")]).await;
+        run(call, sid, "migrate", &[("target", target), ("online", "1"), ("force", "1"), ("with-local-disks", "1")])
+            .await;
     }
     let has_arrived = whereabouts(call, sid).0 == target;
     let mut scope = call.scope();

@@ -28,7 +28,12 @@ pub(crate) fn blocking_resources(scope: &Scope<'_>, sid: &str, node: &str) -> Ve
 }
 
 /// The best of the nodes that are online and allowed. It is `current` if none is better, and else the least used.
-pub(super) fn choose(scope: &Scope<'_>, sid: &str, current: &str, is_excluded: impl Fn(&str) -> bool) -> Option<String> {
+pub(super) fn choose(
+    scope: &Scope<'_>,
+    sid: &str,
+    current: &str,
+    is_excluded: impl Fn(&str) -> bool,
+) -> Option<String> {
     let resource = scope.ha.resources.get(sid)?;
     let by_rule = scope.ha.rules_of(sid).find(|rule| rule.contains_key("nodes"));
     let affinity = by_rule.or(scope.ha.groups.get(field(resource, "group")));

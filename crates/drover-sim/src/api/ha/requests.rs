@@ -23,7 +23,8 @@ pub(super) fn require_no_error(scope: &Scope<'_>, sid: &str) -> Outcome {
 pub(super) fn queue_move(scope: &mut Scope<'_>, sid: &str, command: Command) -> Outcome {
     require_no_error(scope, sid)?;
     if placement::blocking_resources(scope, sid, command.target().unwrap_or_default()).is_empty() {
-        let moving: Vec<String> = scope.ha.bound_to(sid, "positive").into_iter().chain([sid]).map(str::to_owned).collect();
+        let moving: Vec<String> =
+            scope.ha.bound_to(sid, "positive").into_iter().chain([sid]).map(str::to_owned).collect();
         scope.ha.commands.extend(moving.into_iter().map(|sid| (sid, command.clone())));
     }
     Ok(())

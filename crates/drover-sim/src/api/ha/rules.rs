@@ -119,7 +119,8 @@ fn store(call: &Call, scope: &mut Scope<'_>, rule: Section) -> Outcome {
     if !unmanaged.is_empty() {
         fail!("cannot use unmanaged resource(s) {}.", unmanaged.join(", "));
     }
-    let unknown: Vec<&str> = placement::priorities(&rule).into_keys().filter(|it| !scope.nodes.contains_key(*it)).collect();
+    let unknown: Vec<&str> =
+        placement::priorities(&rule).into_keys().filter(|it| !scope.nodes.contains_key(*it)).collect();
     if !unknown.is_empty() {
         fail!("cannot use non-existent node(s) {}.", unknown.join(", "));
     }
@@ -144,7 +145,10 @@ fn conflict(scope: &Scope<'_>, id: &str, rule: &Section) -> Option<String> {
         "negative" if count > scope.nodes.len() => Some("rule defines more resources than available nodes".to_owned()),
         _ => {
             let opposite = others.find(|other| field(other, "affinity") != affinity && shared(other).count() > 1)?;
-            Some(format!("rule shares two or more resources with a {} resource affinity rule", field(opposite, "affinity")))
+            Some(format!(
+                "rule shares two or more resources with a {} resource affinity rule",
+                field(opposite, "affinity")
+            ))
         }
     }
 }

@@ -54,7 +54,8 @@ pub(super) fn fill(call: &Call, mut section: Section, options: &[&str]) -> Outco
         let mut items = call.params.list(name);
         items.sort();
         items.dedup();
-        section.insert(name.to_owned(), if matches!(name, "nodes" | "resources") { items.join(",") } else { text.into() });
+        section
+            .insert(name.to_owned(), if matches!(name, "nodes" | "resources") { items.join(",") } else { text.into() });
     }
     for name in call.params.list("delete") {
         if !options.contains(&name.as_str()) {

@@ -31,8 +31,9 @@ async fn current(call: Call) -> Outcome<Value> {
     let (here, (day, time)) = (&call.node, date::day_and_time(now));
     let is_quorate = scope.has_quorum();
     let status = if is_quorate { "OK".to_owned() } else { format!("No quorum on node '{here}'!") };
-    let mut rows =
-        vec![json!({ "id": "quorum", "type": "quorum", "node": here, "status": status, "quorate": u8::from(is_quorate) })];
+    let mut rows = vec![
+        json!({ "id": "quorum", "type": "quorum", "node": here, "status": status, "quorate": u8::from(is_quorate) }),
+    ];
     let daemon = |id: &str, role: &str, node: &str, state: &str| {
         let status = format!("{node} ({state}, {day} {time})");
         json!({ "id": id, "type": role, "node": node, "status": status, "timestamp": now })
@@ -72,7 +73,8 @@ fn service_row(scope: &Scope<'_>, sid: &str, resource: &Section) -> Value {
         (Some(State::Error), "disabled") => json!("clearing error flag"),
         (Some(state), _) => json!(state),
     };
-    let defaults = json!({ "max_restart": 1, "max_relocate": 1, "failback": (scope.release >= Release::V9).then_some(1) });
+    let defaults =
+        json!({ "max_restart": 1, "max_relocate": 1, "failback": (scope.release >= Release::V9).then_some(1) });
     let row = json!({
         "id": format!("service:{sid}"),
         "type": "service",

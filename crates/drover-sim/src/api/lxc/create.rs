@@ -73,7 +73,11 @@ fn checked_request(call: &Call) -> Outcome<(Config, Vec<Disk>)> {
     checks::require_ssh_keys(call.params.text("ssh-public-keys"))?;
     making::require_may_create(call, &scope, KIND)?;
     values.iter().try_for_each(|(key, text)| rights::require(call, &scope, &config, key, Some(text)))?;
-    scope.require_volume(call.params.text("ostemplate"), Some(call.vmid()), Some(if is_restore { "backup" } else { "vztmpl" }))?;
+    scope.require_volume(
+        call.params.text("ostemplate"),
+        Some(call.vmid()),
+        Some(if is_restore { "backup" } else { "vztmpl" }),
+    )?;
 
     let (mounts, others): (Values, Values) = values.into_iter().partition(|(key, _)| is_disk_key(KIND, key));
     let mounts = checked_mounts(call, &scope, mounts)?;
@@ -121,7 +125,11 @@ async fn work(call: Call, mut config: Config, mut mounts: Vec<Disk>) -> Outcome 
             Ok(saved) => mounts = saved,
             Err(refusal) => {
                 let overwrites = call.scope().config(KIND, vmid)?.has("rootfs");
-                if overwrites { locking::release(&call, KIND)? } else { making::undo(&call, vmid, &[]).await }
+                if overwrites {
+                    locking::release(&call, KIND)?
+                } else {
+                    making::undo(&call, vmid, &[]).await
+                }
                 return Err(refusal.after(&making::context(&call, KIND)));
             }
         }

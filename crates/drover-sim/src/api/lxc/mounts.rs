@@ -24,7 +24,7 @@ pub(super) async fn allocate(
         if !found.allows("rootdir") {
             fail!("content type 'rootdir' is not available or configured on storage '{storage}'");
         }
-        if size == 0 && found.kind.holds_files() { "subvol" } else { "raw" }
+        scope.container_format(storage, size)
     };
     call.allocate(NewVolume { storage, owner, format, size, is_cloud_init: false }, made).await
 }
@@ -39,7 +39,13 @@ pub(super) async fn create(call: &Call, mount: &mut Disk, made: &mut Vec<String>
     Ok(())
 }
 
-pub(crate) async fn copy(call: &Call, from: &str, storage: &str, owner: Vmid, made: &mut Vec<String>) -> Outcome<String> {
+pub(crate) async fn copy(
+    call: &Call,
+    from: &str,
+    storage: &str,
+    owner: Vmid,
+    made: &mut Vec<String>,
+) -> Outcome<String> {
     let size = call.scope().volume_size(from)?;
     let volume = allocate(call, storage, owner, size, made).await?;
     call.copy_data(from, &volume).await.map(|()| volume)

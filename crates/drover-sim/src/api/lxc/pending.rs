@@ -90,6 +90,8 @@ async fn prepare_mount(call: &Call, mut mount: Disk) -> Outcome<String> {
 async fn free_unused(call: &Call, config: &Config, key: &str) -> Outcome {
     let unused = Disk::parse(KIND, key, config.get(key).unwrap_or_default())?;
     let volume = unused.volume();
-    let is_spare = disk::owner(volume) == Some(call.vmid()) && !config.attached_volumes(KIND).contains(volume) && !config.is_in_snapshot(KIND, volume);
+    let is_spare = disk::owner(volume) == Some(call.vmid())
+        && !config.attached_volumes(KIND).contains(volume)
+        && !config.is_in_snapshot(KIND, volume);
     if is_spare { call.free(volume).await } else { Ok(()) }
 }

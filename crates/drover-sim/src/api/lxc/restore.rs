@@ -30,7 +30,8 @@ pub(super) fn merge(call: &Call, config: &mut Config) -> Outcome<Vec<Disk>> {
         }
     }
     rights::require_bridges(&scope, KIND, &config.values)?;
-    let was_privileged = scope.guest(KIND, call.vmid()).is_ok_and(|old| old.config.has("rootfs") && !old.config.flag("unprivileged"));
+    let was_privileged =
+        scope.guest(KIND, call.vmid()).is_ok_and(|old| old.config.has("rootfs") && !old.config.flag("unprivileged"));
     if call.since(Release::V9) && !config.flag("unprivileged") && !was_privileged {
         scope.require("/", "Sys.Modify")?;
     }
@@ -41,7 +42,11 @@ pub(super) fn merge(call: &Call, config: &mut Config) -> Outcome<Vec<Disk>> {
             let gibibytes = mount.size().unwrap_or_default() as f64 / GIB as f64;
             mount.set_volume(&format!("{}:{gibibytes}", call.params.get("storage").unwrap_or("local")));
         } else if !scope.is_root() {
-            fail!("restoring '{}' to {} mount is only possible for root", mount.key, mount.get("type").unwrap_or_default());
+            fail!(
+                "restoring '{}' to {} mount is only possible for root",
+                mount.key,
+                mount.get("type").unwrap_or_default()
+            );
         }
     }
     Ok(mounts)

@@ -68,8 +68,9 @@ pub(super) fn routes() -> Vec<Route> {
             &[UNRESTRICTED],
         ),
     ];
-    let plain = COMMANDS
-        .map(|(name, method, privileges)| (Route::new(method, &path(name), move |call| command(call, name)), privileges));
+    let plain = COMMANDS.map(|(name, method, privileges)| {
+        (Route::new(method, &path(name), move |call| command(call, name)), privileges)
+    });
     let guarded = |(route, privileges): (Route, &'static [&'static str])| {
         route.guard(move |scope, params| {
             let privileges = if scope.release >= Release::V9 { privileges } else { &["VM.Monitor"] };
@@ -137,7 +138,8 @@ fn network_interfaces(call: &Call, guest: &Guest) -> Value {
             json!({ "ip-address-type": family, "ip-address": address, "prefix": prefix })
         });
         let counters = ["bytes", "dropped", "errs", "packets"].into_iter();
-        let statistics: Value = counters.flat_map(|name| ["rx", "tx"].map(|way| (format!("{way}-{name}"), 0))).collect();
+        let statistics: Value =
+            counters.flat_map(|name| ["rx", "tx"].map(|way| (format!("{way}-{name}"), 0))).collect();
         // The agent leaves the list out where it would be empty.
         crate::api::object([json!({
             "name": interface.name,

@@ -60,8 +60,11 @@ fn load_and_check(call: &Call) -> Outcome<Source> {
     let mut drives = Vec::new();
     for drive in config.disks(KIND).into_iter().filter(|drive| !drive.is_removable()) {
         let is_copied = is_full || drive.is_cloud_init() || drive.key == "tpmstate0";
-        let (feature, adjective) =
-            if is_copied { (Feature::Copy { from_snapshot }, "Full") } else { (Feature::Link { from_snapshot }, "Linked") };
+        let (feature, adjective) = if is_copied {
+            (Feature::Copy { from_snapshot }, "Full")
+        } else {
+            (Feature::Link { from_snapshot }, "Linked")
+        };
         if !feature.is_offered(&scope, KIND, &drive) {
             let of = if from_snapshot { " a snapshot of" } else { "" };
             fail!("{adjective} clone feature is not supported for{of} '{}' ({})", drive.volume(), drive.key);

@@ -140,7 +140,7 @@ fn measure_existing(scope: &Scope<'_>, drive: &mut Disk) -> Outcome {
 
 async fn allocate_cloud_init(call: &Call, drive: &Disk, made: &mut Vec<String>) -> Outcome<String> {
     let storage = drive.storage().unwrap_or_default();
-    let default_format = if call.scope().storage(storage)?.kind.holds_files() { "qcow2" } else { "raw" };
+    let default_format = if call.scope().storage(storage)?.kind.supports_format("qcow2") { "qcow2" } else { "raw" };
     let format = drive.get("format").unwrap_or(default_format);
     call.allocate(NewVolume { storage, owner: call.vmid(), format, size: CLOUD_INIT_SIZE, is_cloud_init: true }, made)
         .await
@@ -241,7 +241,9 @@ pub(super) async fn free(call: &Call, config: &Config, drive: &Disk) -> Outcome 
         return Ok(());
     }
     call.scope().require_space_on(drive.storage().unwrap_or_default())?;
-    if config.is_in_snapshot(KIND, volume) || config.disks(KIND).iter().any(|other| other.key != drive.key && other.volume() == volume) {
+    if config.is_in_snapshot(KIND, volume)
+        || config.disks(KIND).iter().any(|other| other.key != drive.key && other.volume() == volume)
+    {
         fail!("unable to delete '{volume}' - volume is still in use (snapshot?)");
     }
     call.free(volume).await

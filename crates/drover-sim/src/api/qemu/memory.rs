@@ -40,7 +40,8 @@ pub(super) fn storage(call: &Call, scope: &Scope<'_>, config: &Config) -> String
 }
 
 pub(crate) fn running_machine(config: &Config, release: Release) -> String {
-    let (machine, version) = (options::properties(KIND, "machine", config.get("machine")), options::qemu_version(release));
+    let (machine, version) =
+        (options::properties(KIND, "machine", config.get("machine")), options::qemu_version(release));
     match machine.get("type").unwrap_or("pc") {
         "pc" => format!("pc-i440fx-{version}+pve0"),
         "q35" => format!("pc-q35-{version}+pve0"),

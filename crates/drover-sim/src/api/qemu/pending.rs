@@ -84,7 +84,11 @@ fn is_live(scope: &Scope<'_>, config: &Config, features: &Properties, key: &str,
         family if ALWAYS_LIVE.split(' ').any(|listed| listed == family) => true,
         "hotplug" => !old.into_iter().chain(new).any(|text| text.contains("cpu") || text.contains("memory")),
         "tablet" => plugs("usb"),
-        "usb#" => plugs("usb") && has_usb_controller(scope, config) && matches!(config.get("ostype"), Some("l26" | "win8" | "win10" | "win11")),
+        "usb#" => {
+            plugs("usb")
+                && has_usb_controller(scope, config)
+                && matches!(config.get("ostype"), Some("l26" | "win8" | "win10" | "win11"))
+        }
         "balloon" => (old == Some("0")) == (new == Some("0")),
         "agent" => {
             let parts = |text| options::properties(KIND, key, text);

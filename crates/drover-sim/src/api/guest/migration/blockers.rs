@@ -6,10 +6,10 @@ use drover_schema::GuestKind;
 
 use super::log;
 use super::transfer::StorageMap;
-use crate::api::guest::{by_kind, features};
+use crate::api::guest::by_kind;
 use crate::api::qemu;
 use crate::call::Call;
-use crate::cluster::{Config, noun};
+use crate::cluster::{Config, StorageKind, noun};
 use crate::disk::{self, Disk};
 use crate::options;
 use crate::refusal::{Outcome, fail};
@@ -88,9 +88,8 @@ pub(super) fn check_guest(call: &Call, kind: GuestKind, config: &Config, is_runn
     for volume in config.volumes(kind) {
         let Ok((storage, storage_kind, name)) = scope.parse_volume(&volume) else { continue };
         let storage = if storage_kind.is_shared() { storage } else { map.target(storage) };
-        features::require_storage_on(&scope, storage, target)?;
         let content = by_kind(kind, name.content, "rootdir");
-        if !scope.storage(storage)?.allows(content) {
+        if !scope.storage_on(target, storage)?.allows(content) {
             fail!("{volume}: content type '{content}' is not available on storage '{storage}'");
         }
     }
@@ -121,7 +120,12 @@ fn check_devices(call: &Call, config: &Config, is_running: bool) -> Outcome {
 }
 
 /// The local volumes, if all of them can be sent. The reason against each one is logged.
-pub(super) fn movable_volumes(call: &Call, kind: GuestKind, config: &Config, is_live: bool) -> Outcome<Vec<LocalVolume>> {
+pub(super) fn movable_volumes(
+    call: &Call,
+    kind: GuestKind,
+    config: &Config,
+    is_live: bool,
+) -> Outcome<Vec<LocalVolume>> {
     let scope = call.scope();
     let volumes = local_volumes(&scope, kind, config);
     let mut is_blocked = false;
@@ -134,7 +138,11 @@ pub(super) fn movable_volumes(call: &Call, kind: GuestKind, config: &Config, is_
         }
     }
     if is_blocked {
-        fail!("{}can't migrate {} - check log", by_kind(kind, "Problem found while scanning volumes - ", ""), noun(kind));
+        fail!(
+            "{}can't migrate {} - check log",
+            by_kind(kind, "Problem found while scanning volumes - ", ""),
+            noun(kind)
+        );
     }
     Ok(volumes)
 }
@@ -154,7 +162,7 @@ fn check_volume(call: &Call, scope: &Scope<'_>, kind: GuestKind, volume: &LocalV
         if is_live {
             fail!("online storage migration not possible if non-replicated snapshot exists");
         }
-        if !matches!(storage.as_str(), "zfspool" | "btrfs") && name.format() != "qcow2" {
+        if !matches!(storage, StorageKind::ZfsPool | StorageKind::Btrfs) && name.format() != "qcow2" {
             fail!("non-migratable snapshot exists");
         }
     }

@@ -66,20 +66,23 @@ fn check_request(call: &Call, kind: GuestKind) -> Outcome {
         config.require_unlocked(kind)?;
     }
     if scope.is_running(kind, call.vmid()) && !call.params.flag("online") && !call.params.flag("restart") {
-        fail!("can't migrate running {}", by_kind(kind, "VM without --online", "container without --online or --restart"));
+        fail!(
+            "can't migrate running {}",
+            by_kind(kind, "VM without --online", "container without --online or --restart")
+        );
     }
     let map = StorageMap::of(call, kind)?;
     for storage in map.targets() {
         scope.require(&format!("/vms/{}", call.vmid()), "VM.Config.Disk")?;
-        features::require_storage_on(&scope, storage, target)?;
+        let found = scope.storage_on(target, storage)?;
         scope.require_space_on(storage)?;
-        if !scope.storage(storage)?.allows(by_kind(kind, "images", "rootdir")) {
+        if !found.allows(by_kind(kind, "images", "rootdir")) {
             fail!("storage '{storage}' does not support {}", by_kind(kind, "vm images", "CT rootdirs"));
         }
     }
     let missing = features::missing_storages(&scope, kind, &config, target);
     match missing.first().filter(|_| kind == GuestKind::Qemu && map.targets().next().is_none()) {
-        Some(storage) => features::require_storage_on(&scope, storage, target),
+        Some(storage) => scope.storage_on(target, storage).map(drop),
         None => Ok(()),
     }
 }
@@ -125,6 +128,7 @@ async fn migrate(call: &Call, kind: GuestKind) -> Outcome<Option<Refusal>> {
         log(call, &format!("shutdown CT {vmid}"));
         call.pause(power::SHUTDOWN_TIME).await;
         call.scope().set_running(vmid, false);
+        config = power::apply_pending(call, kind).await?;
     }
     let address = call.scope().require_node(target)?.address.clone();
     log(call, &format!("starting migration of {} {vmid} to node '{target}' ({address})", noun(kind)));

@@ -6,7 +6,7 @@ use drover_schema::{GuestKind, check_format};
 
 use crate::api::guest::{by_kind, renaming};
 use crate::call::Call;
-use crate::cluster::{Config, GIB};
+use crate::cluster::{Config, GIB, StorageKind};
 use crate::options;
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::volumes::NewVolume;
@@ -75,10 +75,10 @@ impl<'a> Transfer<'a> {
         let storage = self.map.target(storage);
         let (size, to) = {
             let scope = self.here.scope();
-            (scope.volume_size(volume)?, scope.storage(storage)?.kind)
+            (scope.volume_size(volume)?, scope.storage_on(&self.there.node, storage)?.kind)
         };
         let is_supported = to.supports_format(name.format());
-        if is_streamed && (!is_supported || (from.as_str() == "zfspool") != (to.as_str() == "zfspool")) {
+        if is_streamed && (!is_supported || (from == StorageKind::ZfsPool) != (to == StorageKind::ZfsPool)) {
             fail!(
                 "storage migration for '{volume}' to storage '{storage}' failed - cannot migrate from storage type \
                  '{}' to '{}'",
