@@ -66,11 +66,7 @@ async fn a_form_also_splits_at_a_semicolon() {
 #[tokio::test]
 async fn what_is_not_understood_gets_501() {
     let client = Cluster::new().connect().await;
-    assert_eq!(
-        refused!(client, "POST {VM}/migrate target=pve2"),
-        format!("501 Method 'POST {VM}/migrate' not implemented")
-    );
-    assert_eq!(refused!(client, "POST {QEMU} vmid=100 ha-managed=1"), "501 high availability is not simulated");
+    assert_eq!(refused!(client, "POST {VM}/vncproxy"), format!("501 Method 'POST {VM}/vncproxy' not implemented"));
     assert_eq!(refused!(client, "POST /pools comment={}", "a".repeat(600_000)), "501 for data too large");
     let response = client.request("DELETE", VM).body("purge=1").send().await.unwrap();
     assert_eq!(status_line(&response), "501 Unexpected content for method 'DELETE'");

@@ -3,6 +3,7 @@
 
 mod containers;
 mod faults;
+mod guests;
 mod http;
 mod odd_input;
 mod pools;

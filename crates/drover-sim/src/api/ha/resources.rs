@@ -131,10 +131,13 @@ async fn update(call: Call) -> Outcome {
 /// The guest goes on as it is.
 async fn delete(call: Call) -> Outcome {
     let sid = named_service(&call)?;
-    if !call.scope().ha.remove(&sid, call.params.flag_or("purge", true)) {
+    if !call.scope().ha.resources.contains_key(&sid) {
         fail!("cannot delete service '{sid}', not HA managed!");
     }
-    Ok(())
+    sections::edit(&call, "delete resource", |scope| {
+        scope.ha.remove(&sid, call.params.flag_or("purge", true));
+        Ok(())
+    })
 }
 
 async fn order_move(call: Call, command: fn(String) -> Command) -> Outcome<Value> {
