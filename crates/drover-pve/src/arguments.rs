@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use drover_api::Method;
 use drover_schema::Release;
+use drover_sim::ErrorStyle;
 
 const CONNECTION_HELP: &str = "\
 Connection:
@@ -156,6 +157,15 @@ pub(crate) struct Serve {
     /// The Proxmox VE release to imitate: 8 or 9
     #[arg(long, value_name = "MAJOR", default_value = "9", value_parser = release)]
     pub(crate) pve_version: Release,
+    /// Describe the cluster in a YAML or JSON file, in place of the default one
+    #[arg(long, value_name = "FILE")]
+    pub(crate) cluster: Option<PathBuf>,
+    /// Where errors are told: `reason` in the status line alone, `message` in the body too [default: reason in release 8]
+    #[arg(long, value_name = "STYLE", value_parser = error_style)]
+    pub(crate) errors: Option<ErrorStyle>,
+    /// The chance, from 0 to 1, that a request or a task meets a fault; the seed replays them
+    #[arg(long, value_name = "CHANCE", value_parser = chance, allow_negative_numbers = true)]
+    pub(crate) fault_rate: Option<f64>,
     /// Append one line of JSON to this file for each request, with secrets masked
     #[arg(long, value_name = "FILE")]
     pub(crate) log: Option<PathBuf>,
@@ -182,6 +192,18 @@ pub(crate) fn assignments<'a>(words: &'a [String], what: &str) -> Result<Vec<(&'
 pub(crate) fn time_scale(text: &str) -> Result<f64, &'static str> {
     let scale = text.trim().parse().ok().filter(|scale: &f64| scale.is_finite() && *scale >= 0.0);
     scale.ok_or("it must be a number from 0 up, such as 0.1")
+}
+
+fn chance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).ok_or("it must be a number from 0 to 1")
+}
+
+fn error_style(text: &str) -> Result<ErrorStyle, &'static str> {
+    match text {
+        "reason" => Ok(ErrorStyle::ReasonPhrase),
+        "message" => Ok(ErrorStyle::Message),
+        _ => Err("it must be reason or message"),
+    }
 }
 
 fn method(text: &str) -> Result<Method, &'static str> {

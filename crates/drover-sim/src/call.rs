@@ -161,14 +161,18 @@ impl Call {
         context: &str,
         edit: impl FnOnce(&mut Scope<'_>) -> Outcome<T>,
     ) -> Outcome<T> {
-        let locked = async {
-            let _lock = self.lock(LockName::UserConfig, Mode::Exclusive, LOCK_WAIT).await?;
-            self.pause(USER_CONFIG_WRITE).await;
-            let mut scope = self.scope();
-            let before = scope.access.clone();
-            edit(&mut scope).inspect_err(|_| scope.access = before)
-        };
-        locked.await.map_err(|refusal| refusal.after(&format!("{context}:")))
+        let _lock = self.lock_user_config(context).await?;
+        let mut scope = self.scope();
+        let before = scope.access.clone();
+        edit(&mut scope).inspect_err(|_| scope.access = before).map_err(|refusal| refusal.after(&format!("{context}:")))
+    }
+
+    /// For a change that cannot fail halfway, and so needs no copy to go back to.
+    pub(crate) async fn lock_user_config(&self, context: &str) -> Outcome<LockGuard> {
+        let lock = self.lock(LockName::UserConfig, Mode::Exclusive, LOCK_WAIT).await;
+        let lock = lock.map_err(|refusal| refusal.after(&format!("{context}:")))?;
+        self.pause(USER_CONFIG_WRITE).await;
+        Ok(lock)
     }
 
     /// Starts a worker, which outlives the request, and returns its UPID.

@@ -98,3 +98,36 @@ async fn a_time_scale_that_is_no_number_is_refused() {
     user.set("DROVER_SIM_TIME_SCALE", "fast");
     user.run("list --sim").await.refuses(2, "DROVER_SIM_TIME_SCALE");
 }
+
+#[tokio::test]
+async fn serve_takes_a_cluster_file_and_writes_its_authority_and_a_log() {
+    let mut user = User::new();
+    let scene = "format: 1\nguests: { type: lxc, vmid: 100, count: 2, config: { hostname: 'ct-{n}' } }";
+    std::fs::write(user.path("cluster.yaml"), scene).unwrap();
+    let mut server = user.start("sim serve --time-scale 0 --cluster cluster.yaml --ca ca.pem --log log --seed 7");
+    let access: Value = serde_json::from_str(&server.stdout_line().await).unwrap();
+    for (name, value) in [("URL", text(&access["url"])), ("TOKEN", text(&access["token"])), ("CA", "ca.pem".into())] {
+        user.set(&format!("DROVER_{name}"), &value);
+    }
+    let guests = user.run("api GET /cluster/resources type=vm").await.exits(0).json();
+    assert_eq!(columns(&guests, &["name"]), ["ct-1", "ct-2", "debian-13"]);
+    assert!(std::fs::read_to_string(user.path("log")).unwrap().contains("ct-2"));
+    server.signal(Signal::INT);
+    server.end().await.exits(0);
+}
+
+#[tokio::test]
+async fn serve_names_the_place_of_a_mistake_in_its_cluster_file() {
+    let user = User::new();
+    user.run("sim serve --cluster cluster.yaml").await.refuses(2, "cluster.yaml: cannot read it");
+    std::fs::write(user.path("cluster.yaml"), "format: 1\nnode: []").unwrap();
+    user.run("sim serve --cluster cluster.yaml").await.refuses(2, "cluster.yaml:2:1: unknown key `node`");
+}
+
+#[tokio::test]
+async fn sim_logs_its_requests_where_the_environment_says() {
+    let mut user = User::new();
+    user.set("DROVER_SIM_LOG", "log");
+    user.run("api GET /cluster/nextid --sim").await.exits(0);
+    assert!(std::fs::read_to_string(user.path("log")).unwrap().contains(r#""path":"/cluster/nextid""#));
+}

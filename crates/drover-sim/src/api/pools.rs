@@ -85,47 +85,47 @@ async fn create(call: Call) -> Outcome {
 async fn update(call: Call) -> Outcome {
     let (params, id) = (&call.params, call.params.text("poolid"));
     call.edit_user_config("update pools failed", |scope| {
-        let mut pool = scope.access.pools.get(id).ok_or_else(|| no_such_pool(id))?.clone();
+        let pool = named(scope, id)?;
         if let Some(comment) = params.get("comment") {
             pool.comment = (!comment.is_empty()).then(|| comment.to_owned());
         }
         for vmid in params.list("vms").iter().filter_map(|vmid| vmid.parse().ok()) {
-            update_guest(scope, &mut pool, vmid, params)?;
+            update_guest(scope, id, vmid, params)?;
         }
         for storage in params.list("storage") {
             scope.require_control_of(&format!("/storage/{storage}"))?;
+            let storages = &mut named(scope, id)?.storages;
             match params.flag("delete") {
-                true if !pool.storages.remove(&storage) => fail!("Storage '{storage}' is not a pool member"),
-                false if !pool.storages.insert(storage.clone()) => {
-                    fail!("Storage '{storage}' is already a pool member")
-                }
+                true if !storages.remove(&storage) => fail!("Storage '{storage}' is not a pool member"),
+                false if !storages.insert(storage.clone()) => fail!("Storage '{storage}' is already a pool member"),
                 _ => {}
             }
         }
-        scope.access.pools.insert(id.to_owned(), pool);
         Ok(())
     })
     .await
 }
 
-fn update_guest(scope: &mut Scope<'_>, pool: &mut Pool, vmid: Vmid, params: &Params) -> Outcome {
+fn named<'a>(scope: &'a mut Scope<'_>, id: &str) -> Outcome<&'a mut Pool> {
+    scope.access.pools.get_mut(id).ok_or_else(|| no_such_pool(id))
+}
+
+fn update_guest(scope: &mut Scope<'_>, id: &str, vmid: Vmid, params: &Params) -> Outcome {
     scope.require_control_of(&format!("/vms/{vmid}"))?;
-    if params.flag("delete") {
-        if !pool.guests.remove(&vmid) {
-            fail!("VM {vmid} is not a pool member");
+    match (scope.access.pool_of(vmid), params.flag("delete")) {
+        (Some(present), true) if present == id => {
+            scope.access.leave_pool(vmid);
+            return Ok(());
         }
-        return Ok(());
-    }
-    if !pool.guests.insert(vmid) {
-        fail!("VM {vmid} is already a pool member");
-    }
-    if let Some(other) = scope.access.pool_of(vmid) {
-        if !params.flag("allow-move") {
-            fail!("VM {vmid} belongs already to pool '{other}' and 'allow-move' is not set");
+        (_, true) => fail!("VM {vmid} is not a pool member"),
+        (Some(present), false) if present == id => fail!("VM {vmid} is already a pool member"),
+        (Some(other), false) if !params.flag("allow-move") => {
+            fail!("VM {vmid} belongs already to pool '{other}' and 'allow-move' is not set")
         }
-        scope.require(&format!("/pool/{other}"), "Pool.Allocate")?;
-        scope.access.leave_pool(vmid);
+        (Some(other), false) => scope.require(&format!("/pool/{other}"), "Pool.Allocate")?,
+        (None, false) => {}
     }
+    scope.access.join_pool(id, vmid);
     Ok(())
 }
 
@@ -142,6 +142,7 @@ async fn delete(call: Call) -> Outcome {
         if let Some(storage) = pool.storages.iter().find(|storage| scope.storages.contains_key(*storage)) {
             fail!("pool '{id}' is not empty (contains storage '{storage}')");
         }
+        pool.guests.iter().for_each(|vmid| scope.access.leave_pool(*vmid));
         scope.access.acl.remove(&format!("/pool/{id}"));
         Ok(())
     })
@@ -151,10 +152,7 @@ async fn delete(call: Call) -> Outcome {
 /// The last step of a create or a clone. A pool that has gone meanwhile is passed over.
 pub(super) async fn join(call: &Call, vmid: Vmid) -> Outcome {
     let Some(id) = call.params.given("pool") else { return Ok(()) };
-    call.edit_user_config(&format!("can't add VM {vmid} to pool '{id}'"), |scope| {
-        scope.access.leave_pool(vmid);
-        scope.access.pools.get_mut(id).map(|pool| pool.guests.insert(vmid));
-        Ok(())
-    })
-    .await
+    let _lock = call.lock_user_config(&format!("can't add VM {vmid} to pool '{id}'")).await?;
+    call.scope().access.join_pool(id, vmid);
+    Ok(())
 }

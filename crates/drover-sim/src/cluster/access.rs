@@ -1,6 +1,7 @@
 //! Users, tokens, roles, pools and ACLs, and the privileges that follow from them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use drover_schema::Release;
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,11 @@ pub(crate) struct Access {
     pub(crate) groups: BTreeMap<String, Option<String>>,
     /// By path, then user, token or `@group`, then role: whether it propagates.
     pub(crate) acl: BTreeMap<String, BTreeMap<String, BTreeMap<String, bool>>>,
+    /// Guests join and leave through the methods below.
     pub(crate) pools: BTreeMap<String, Pool>,
+    /// The pool of each guest that has one. It is worked out when first needed.
+    #[serde(skip)]
+    pub(super) membership: OnceLock<BTreeMap<Vmid, String>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,14 +76,6 @@ pub(crate) struct Pool {
     pub(crate) storages: BTreeSet<String>,
 }
 
-impl Pool {
-    fn has_member_at(&self, path: &str) -> bool {
-        let guest = path.strip_prefix("/vms/").and_then(|vmid| vmid.parse().ok());
-        guest.is_some_and(|vmid| self.guests.contains(&vmid))
-            || path.strip_prefix("/storage/").is_some_and(|storage| self.storages.contains(storage))
-    }
-}
-
 fn user_of(id: &str) -> &str {
     id.split_once('!').map_or(id, |(user, _)| user)
 }
@@ -123,7 +120,11 @@ impl Access {
 
     fn granted(&self, id: &str, path: &str, release: Release) -> Privileges<'_> {
         let mut roles = self.roles_at(id, path);
-        for (name, _) in self.pools.iter().filter(|(_, pool)| pool.has_member_at(path)) {
+        let of_guest = path.strip_prefix("/vms/").and_then(|vmid| self.pool_of(vmid.parse().ok()?));
+        let of_storage = path.strip_prefix("/storage/").into_iter().flat_map(|id| {
+            self.pools.iter().filter(move |(_, pool)| pool.storages.contains(id)).map(|(name, _)| name.as_str())
+        });
+        for name in of_storage.chain(of_guest) {
             for role in self.roles_at(id, &format!("/pool/{name}")).into_keys() {
                 roles.entry(role).or_insert(false);
             }
@@ -171,13 +172,24 @@ impl Access {
     }
 
     pub(crate) fn pool_of(&self, vmid: Vmid) -> Option<&str> {
-        self.pools.iter().find(|(_, pool)| pool.guests.contains(&vmid)).map(|(name, _)| name.as_str())
+        let index =
+            || self.pools.iter().flat_map(|(id, pool)| pool.guests.iter().map(|it| (*it, id.clone()))).collect();
+        self.membership.get_or_init(index).get(&vmid).map(String::as_str)
+    }
+
+    /// Moves a guest to a pool, and returns whether there is such a pool.
+    pub(crate) fn join_pool(&mut self, id: &str, vmid: Vmid) -> bool {
+        self.leave_pool(vmid);
+        let Some(pool) = self.pools.get_mut(id) else { return false };
+        pool.guests.insert(vmid);
+        self.membership.get_mut().map(|membership| membership.insert(vmid, id.to_owned()));
+        true
     }
 
     pub(crate) fn leave_pool(&mut self, vmid: Vmid) {
-        for pool in self.pools.values_mut() {
-            pool.guests.remove(&vmid);
-        }
+        let Some(id) = self.pool_of(vmid).map(str::to_owned) else { return };
+        self.pools.get_mut(&id).map(|pool| pool.guests.remove(&vmid));
+        self.membership.get_mut().map(|membership| membership.remove(&vmid));
     }
 
     pub(crate) fn forget_guest(&mut self, vmid: Vmid) {

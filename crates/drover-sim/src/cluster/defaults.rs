@@ -15,14 +15,21 @@ const NODES: [&str; 3] = ["pve1", "pve2", "pve3"];
 
 impl Cluster {
     pub(crate) fn with_defaults(release: Release, now: u64) -> Self {
+        let nodes = NODES.into_iter().zip(1..).map(|(name, number)| (name.to_owned(), Node::new(number, now)));
+        Self::with_nodes(release, nodes.collect(), now)
+    }
+
+    /// The default storages and template, on these nodes.
+    pub(crate) fn with_nodes(release: Release, nodes: BTreeMap<String, Node>, now: u64) -> Self {
+        let first = nodes.keys().next().cloned().unwrap_or_default();
         Self {
             release,
             revision: 0,
             has_lost_quorum: false,
             datacenter: Datacenter::default(),
-            nodes: NODES.into_iter().zip(1..).map(|(name, number)| (name.to_owned(), node(number, now))).collect(),
-            storages: storages(now),
-            guests: BTreeMap::from([(9000, template(release, now))]),
+            storages: storages(&nodes, now),
+            nodes,
+            guests: BTreeMap::from([(9000, template(release, &first, now))]),
             access: Access { users: BTreeMap::from([(ROOT.to_owned(), root())]), ..Access::default() },
             ha: Default::default(),
             backups: BTreeMap::new(),
@@ -30,22 +37,24 @@ impl Cluster {
     }
 }
 
-fn node(number: u8, now: u64) -> Node {
-    Node {
-        // A range reserved for documentation, so that it leads nowhere.
-        address: format!("198.51.100.{number}"),
-        cpus: NODE_CPUS,
-        memory: 128 * GIB,
-        booted: now.saturating_sub(86_400),
-        bridges: ["vmbr0", "vmbr1"].map(str::to_owned).into(),
-        offline_since: None,
+impl Node {
+    pub(crate) fn new(number: usize, now: u64) -> Self {
+        Self {
+            // A range reserved for documentation, so that it leads nowhere.
+            address: format!("198.51.100.{number}"),
+            cpus: NODE_CPUS,
+            memory: 128 * GIB,
+            booted: now.saturating_sub(86_400),
+            bridges: ["vmbr0", "vmbr1"].map(str::to_owned).into(),
+            offline_since: None,
+        }
     }
 }
 
-fn storages(now: u64) -> BTreeMap<String, Storage> {
+fn storages(nodes: &BTreeMap<String, Node>, now: u64) -> BTreeMap<String, Storage> {
     let volume = |name: &str, size, used| (name.to_owned(), Volume { size, used, created: now, ..Volume::default() });
     let mut local = Storage::new(StorageKind::Dir, &["iso", "vztmpl", "backup", "import"], 100 * GIB);
-    for node in NODES {
+    for node in nodes.keys() {
         local.volumes_mut(node).extend([
             volume("vztmpl/debian-12-standard_12.7-1_amd64.tar.zst", 120 * MIB, 120 * MIB),
             volume("import/debian-13-genericcloud-amd64.qcow2", 3 * GIB, 320 * MIB),
@@ -61,7 +70,7 @@ fn storages(now: u64) -> BTreeMap<String, Storage> {
     [("local", local), ("local-lvm", thin), ("shared", shared)].map(|(id, storage)| (id.to_owned(), storage)).into()
 }
 
-fn template(release: Release, now: u64) -> Guest {
+fn template(release: Release, node: &str, now: u64) -> Guest {
     let config = Config::of([
         ("agent", "1"),
         ("boot", "order=scsi0"),
@@ -80,7 +89,7 @@ fn template(release: Release, now: u64) -> Guest {
         ("vga", "serial0"),
         ("vmgenid", "b7e2a940-3c5f-4e18-a6d3-000000009000"),
     ]);
-    Guest { config, ..Guest::new(GuestKind::Qemu, "pve1") }
+    Guest { config, ..Guest::new(GuestKind::Qemu, node) }
 }
 
 fn root() -> User {

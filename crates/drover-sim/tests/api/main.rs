@@ -2,17 +2,26 @@
 #![cfg(test)]
 
 mod containers;
+mod direct;
 mod faults;
 mod guests;
 mod http;
+mod kills;
+mod logins;
+mod losses;
 mod odd_input;
 mod pools;
 mod privileges;
 mod published;
 mod request_log;
+mod scenes;
 mod state_file;
 mod storage;
+mod storage_types;
 mod support;
 mod timing;
+mod upload;
 mod vm_config;
 mod vms;
+mod wire;
+mod workers;
