@@ -18,6 +18,7 @@ pub(crate) fn settable(kind: GuestKind, key: &str, release: Release) -> Option<&
 /// Whether `delete` and `revert` know the key.
 pub(crate) fn exists(kind: GuestKind, key: &str, release: Release) -> bool {
     let is_stored = |option: &OptionSpec| matches!(option.role(), Role::Config | Role::Managed) && key != "digest";
+    let is_stored = |option: &OptionSpec| is_stored(option) || key == "vmstate";
     lookup(kind, key).is_some_and(|option| option.exists_in(release) && is_stored(option))
 }
 

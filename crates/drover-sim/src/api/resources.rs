@@ -42,7 +42,13 @@ async fn resources(call: Call) -> Outcome<Value> {
         rows.push(object([guest_row(&scope, vmid, guest), immediate, managed]));
     }
     if wants("node") {
-        rows.extend(scope.nodes.iter().map(|(name, node)| node_row(&scope, name, node)));
+        rows.extend(scope.nodes.iter().map(|(name, node)| {
+            let hastate = if node.is_online() { "online" } else { "unknown" };
+            object([
+                node_row(&scope, name, node),
+                json!({ "hastate": (!scope.ha.services.is_empty()).then_some(hastate) }),
+            ])
+        }));
     }
     for (id, storage) in &scope.storages {
         if wants("storage") && scope.may(&format!("/storage/{id}"), "Datastore.Audit") {

@@ -16,7 +16,7 @@ const BACKUP_TIME: f64 = 10.0;
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
-        Route::new("POST", "/nodes/{node}/vzdump", request).params([
+        Route::new("POST", "/nodes/{node}/vzdump", request).params(tuning()).params([
             Param::formatted("vmid", "pve-vmid-list"),
             Param::formatted("exclude", "pve-vmid-list"),
             Param::formatted("storage", "pve-storage-id"),
@@ -29,6 +29,20 @@ pub(super) fn routes() -> Vec<Route> {
         ]),
         Route::new("GET", "/nodes/{node}/vzdump/extractconfig", extract_config)
             .params([Param::text("volume").required()]),
+    ]
+}
+
+/// These change only how fast a backup runs and who hears of it.
+fn tuning() -> [Param; 8] {
+    [
+        Param::integer("lockwait").min(0),
+        Param::integer("pigz"),
+        Param::integer("zstd"),
+        Param::boolean("quiet"),
+        Param::boolean("stdexcludes"),
+        Param::text("mailto"),
+        Param::choice("mailnotification", ["always", "failure"]),
+        Param::choice("notification-mode", ["auto", "legacy-sendmail", "notification-system"]),
     ]
 }
 

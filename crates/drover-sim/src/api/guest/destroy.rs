@@ -74,6 +74,9 @@ async fn work(call: Call, kind: GuestKind) -> Outcome {
 
 fn doomed_volumes(call: &Call, kind: GuestKind, config: &Config) -> Outcome<Vec<String>> {
     let (scope, vmid) = (call.scope(), call.vmid());
+    // Of what only a snapshot names, just the saved memory is freed.
+    let mut config = config.clone();
+    config.snapshots.values_mut().for_each(|snapshot| snapshot.values.retain(|key, _| key == "vmstate"));
     let mut volumes = config.volumes_owned_by(kind, vmid);
     if let Some(base) = volumes.iter().find(|volume| scope.has_linked_clones(&call.node, volume)) {
         fail!("base volume '{base}' is still in use by linked cloned");

@@ -81,7 +81,9 @@ pub(crate) fn change_session(call: &Call, change: impl FnOnce(&mut Session)) {
     let (mut scope, vmid) = (call.scope(), call.vmid());
     let state = &mut *scope.state;
     state.statistics.before_change(vmid, state.cluster.guests.get(&vmid), &call.backend.clock);
-    state.cluster.guests.get_mut(&vmid).map(|guest| change(&mut guest.session));
+    if let Some(guest) = state.cluster.guests.get_mut(&vmid) {
+        change(&mut guest.session);
+    }
     call.commit();
 }
 

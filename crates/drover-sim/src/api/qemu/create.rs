@@ -3,7 +3,7 @@
 use drover_schema::Release;
 use serde_json::Value;
 
-use super::rights::Subject;
+use super::rights::{Subject, require_cpu_model};
 use super::{KIND, drives, restore, values};
 use crate::api::guest::edit::{self, Values};
 use crate::api::guest::{making, rights};
@@ -57,6 +57,7 @@ fn checked_values(call: &Call) -> Outcome<Values> {
         subject.require_device(&scope, key, text, "set")?;
     }
     rights::require_bridges(&scope, KIND, &values)?;
+    require_cpu_model(&scope, None, &values)?;
     values::complete(&mut scope, &mut values)?;
     Ok(values)
 }
@@ -114,7 +115,8 @@ async fn build(call: &Call, values: Values, made: &mut Vec<String>) -> Outcome {
         config.set("machine", machine);
     }
     if let Some(tags) = config.get("tags").filter(|_| call.since(Release::V9)) {
-        rights::require_tags(&scope, call.vmid(), None, Some(tags))?;
+        // Proxmox passes a hash for the old tags. Its address counts as a removed tag, which only `free` allows.
+        rights::require_tags(&scope, call.vmid(), Some("HASH(0x5581c0de0000)"), Some(tags))?;
         config.set("tags", scope.datacenter.tidy_tags(tags));
     }
     scope.write_config(KIND, call.vmid(), &config)

@@ -1,5 +1,7 @@
 //! The privilege that each of a VM's options needs.
 
+use drover_schema::Release;
+
 use super::KIND;
 use crate::api::guest::edit::Values;
 use crate::cluster::Vmid;
@@ -44,6 +46,9 @@ impl Subject<'_> {
         if scope.is_root() || is_disk_key(KIND, key) || BY_VALUE.contains(&family.as_str()) {
             return Ok(());
         }
+        if key == "vmstate" {
+            return self.require(scope, "VM.Config.Disk").and(self.require(scope, "VM.PowerMgmt"));
+        }
         let Some((privileges, _)) = BY_KEY.iter().find(|(_, keys)| keys.split(' ').any(|listed| listed == family))
         else {
             fail!("only root can set '{key}' config")
@@ -70,6 +75,17 @@ impl Subject<'_> {
             return self.require(scope, "VM.Config.CDROM");
         }
         self.require(scope, if drive.is_cdrom() { "VM.Config.CDROM" } else { "VM.Config.Disk" })
+    }
+}
+
+/// A custom CPU model needs a privilege, unless the VM has that model already.
+pub(super) fn require_cpu_model(scope: &Scope<'_>, old: Option<&str>, values: &Values) -> Outcome {
+    let [old, new] = [old, values.get("cpu").map(String::as_str)].map(|text| options::properties(KIND, "cpu", text));
+    let changed = new.get("cputype").filter(|model| old.get("cputype") != Some(model));
+    match changed.and_then(|model| model.strip_prefix("custom-")) {
+        Some(name) if scope.release >= Release::V9 => scope.require(&format!("/mapping/cpu/{name}"), "Mapping.Use"),
+        Some(_) => scope.require("/nodes", "Sys.Audit"),
+        None => Ok(()),
     }
 }
 

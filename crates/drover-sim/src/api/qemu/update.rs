@@ -3,8 +3,8 @@
 use drover_schema::Release;
 use serde_json::Value;
 
-use super::rights::Subject;
-use super::{KIND, drives, pending, values};
+use super::rights::{Subject, require_cpu_model};
+use super::{KIND, drives, memory, pending, values};
 use crate::api::guest::edit::{self, Edit};
 use crate::api::guest::{self, checks, rights};
 use crate::call::Call;
@@ -92,7 +92,9 @@ fn checked_edit(call: &Call) -> Outcome<Edit> {
 fn load_and_check(call: &Call, edit: &Edit) -> Outcome<Config> {
     let config = call.scope().config(KIND, call.vmid())?;
     config.require_digest(KIND, call.params.given("digest"))?;
-    if !call.params.flag("skiplock") {
+    require_cpu_model(&call.scope(), config.get("cpu"), &edit.set)?;
+    let drops_hibernation = config.get("lock") == Some("suspended") && edit.touches("vmstate");
+    if !call.params.flag("skiplock") && !drops_hibernation {
         config.require_unlocked(KIND)?;
     }
     let next = |key| edit.set.get(key).map(String::as_str).or(config.get_pending(key)).or(config.get(key));
@@ -106,15 +108,39 @@ fn load_and_check(call: &Call, edit: &Edit) -> Outcome<Config> {
 }
 
 async fn update(call: &Call, edit: Edit) -> Outcome {
-    let mut config = load_and_check(call, &edit)?;
+    let config = load_and_check(call, &edit)?;
     let sent =
         call.params.masked().into_iter().filter(|(name, _)| !matches!(name.as_str(), "node" | "vmid" | "digest"));
     call.log(sent.fold(format!("update VM {}:", call.vmid()), |line, (name, value)| format!("{line} -{name} {value}")));
     call.work(UPDATE_TIME).await?;
-    let outcome = change(call, &mut config, edit).await;
-    let mut scope = call.scope();
-    call.commit();
-    scope.write_config(KIND, call.vmid(), &config).and(outcome)
+    let mut draft = Draft { call, config, is_written: false };
+    let outcome = change(call, &mut draft.config, edit).await;
+    draft.write().and(outcome)
+}
+
+/// Proxmox writes the file after each key. Here it is written once, so that the request of a process that dies can
+/// run again, but a worker that is killed still leaves the keys that it had got to.
+struct Draft<'a> {
+    call: &'a Call,
+    config: Config,
+    is_written: bool,
+}
+
+impl Draft<'_> {
+    fn write(&mut self) -> Outcome {
+        self.is_written = true;
+        let mut scope = self.call.scope();
+        self.call.commit();
+        scope.write_config(KIND, self.call.vmid(), &self.config)
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        if !self.is_written {
+            let _ = self.write();
+        }
+    }
 }
 
 async fn change(call: &Call, config: &mut Config, mut edit: Edit) -> Outcome {
@@ -166,7 +192,11 @@ async fn stage_removal(call: &Call, config: &mut Config, key: &str) -> Outcome {
         call.log(format!("cannot delete '{key}' - not set in current configuration!"));
         return Ok(());
     };
-    if is_unused_key(key) {
+    if key == "vmstate" {
+        config.require_unprotected(&format!("can't remove vmstate '{text}'"))?;
+        memory::discard(call, config).await;
+        config.values.retain(|key, text| key != "lock" || text != "suspended");
+    } else if is_unused_key(key) {
         let drive = Disk::parse(KIND, key, &text)?;
         config.require_unprotected(&format!("can't remove unused disk '{}'", drive.volume()))?;
         subject(call).require_drive(&call.scope(), &drive)?;

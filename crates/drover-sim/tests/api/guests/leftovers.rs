@@ -1,6 +1,6 @@
 //! What a worker leaves when it is killed, at each of its steps in turn, and when it fails.
 
-use drover_sim::KillPoint;
+use drover_sim::{KillPoint, Settings, Simulator};
 
 use crate::support::*;
 
@@ -53,7 +53,7 @@ const CASES: [(&str, &str, &str, &[&str]); 10] = [
         "qmigrate",
         "POST /nodes/pve1/qemu/100/migrate target=pve2",
         "- - gone 2 0",
-        &["migrate - gone 2 0", "migrate - gone 2 1", "- - gone 2 1", "- - gone 1 1"],
+        &["migrate - gone 2 0", "migrate - gone 2 1", "- - gone 1 1"],
     ),
     (
         "qmdestroy",
@@ -125,5 +125,37 @@ async fn a_failed_rollback_or_deletion_keeps_its_lock() {
         cluster.0.fail_next_task(task_type, "broken");
         refused!(cluster, "{}", request.replace('#', &format!("{VM}/snapshot/one")));
         assert_eq!(cluster.row(100).await["lock"], lock);
+    }
+}
+
+#[tokio::test]
+async fn a_killed_update_leaves_its_first_disk_pending() {
+    let cluster = Cluster::with_vm("").await;
+    cluster.0.kill_next_task("qmconfig", KillPoint::Step(3));
+    refused!(cluster, "POST {VM}/config scsi0=local-lvm:1 scsi1=local-lvm:1");
+    assert_eq!((cluster.pending(VM).await.len(), cluster.volumes("local-lvm").await.len()), (1, 1));
+}
+
+/// The copy is what the state file held when the process died.
+#[tokio::test]
+async fn the_next_process_finishes_what_was_cut_short() {
+    for (task_type, request, expected) in [
+        ("qmsnapshot", "snapshot snapname=two vmstate=1", "- gone gone 2 0"),
+        ("qmigrate", "migrate target=pve2 online=1 with-local-disks=1", "- gone gone 0 1"),
+        ("qmmove", "move_disk disk=scsi0 storage=shared delete=1", "- gone gone 0 0"),
+        ("qmsuspend", "status/suspend todisk=1", "suspended gone gone 2 0"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, copy) = (folder.path().join("first"), folder.path().join("second"));
+        let first = Cluster(Simulator::open(&file, Settings::default()).await.unwrap());
+        ok!(first, "POST {QEMU} vmid=100 scsi0=local-lvm:1 start=1");
+        let held = first.0.hold_next_task(task_type);
+        first.spawn(format!("POST {VM}/{request}"));
+        held.reached().await;
+        ok!(first, "POST /pools poolid=saved");
+        std::fs::copy(&file, &copy).unwrap();
+        let second = Cluster(Simulator::open(&copy, Settings::default()).await.unwrap());
+        assert_eq!(leftovers(&second).await, expected, "{task_type}");
+        assert_eq!(column(&ok!(second, "GET /nodes/pve1/tasks typefilter={task_type}"), "status"), ["OK"]);
     }
 }

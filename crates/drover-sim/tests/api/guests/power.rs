@@ -108,3 +108,33 @@ async fn each_operation_needs_its_own_privilege() {
     let older = Cluster::of(Release::V8).connect_with(&[("/", "PVEAuditor")]).await;
     assert_has(&refused!(older, "POST {QEMU}/9000/agent/ping"), "VM.Monitor");
 }
+
+#[tokio::test]
+async fn deleting_the_saved_state_ends_a_hibernation() {
+    let cluster = Cluster::with_vm("scsi0=local-lvm:1 start=1").await;
+    ok!(cluster, "POST {VM}/status/suspend todisk=1");
+    ok!(cluster, "PUT {VM}/config delete=vmstate");
+    let config = cluster.config(VM).await;
+    assert_eq!(json!([config["lock"], config["vmstate"], config["runningcpu"]]), json!([null, null, null]));
+    assert_eq!(cluster.volumes("local-lvm").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_custom_cpu_model_needs_a_privilege_unless_it_stays() {
+    for (release, needed) in [(Release::V8, "/nodes, Sys.Audit"), (Release::V9, "/mapping/cpu/other, Mapping.Use")] {
+        let cluster = Cluster::of(release);
+        ok!(cluster, "POST {QEMU} vmid=100 cpu=custom-mine");
+        let admin = cluster.connect_with(&[("/vms", "PVEVMAdmin")]).await;
+        ok!(admin, "PUT {VM}/config cpu=custom-mine,hidden=1");
+        assert_has(&refused!(admin, "PUT {VM}/config cpu=custom-other"), needed);
+    }
+}
+
+#[tokio::test]
+async fn release_9_creates_with_tags_only_where_any_tag_is_allowed() {
+    let cluster = Cluster::new();
+    ok!(cluster, "PUT /cluster/options user-tag-access=user-allow=list,user-allow-list=web");
+    let admin = cluster.connect_with(&[("/vms", "PVEVMAdmin")]).await;
+    let status = admin.wait_for(&ok!(admin, "POST {QEMU} vmid=100 tags=web")).await;
+    assert_has(status.as_str().unwrap(), "modifying tag 'HASH(");
+}

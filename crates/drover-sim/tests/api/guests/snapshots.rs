@@ -89,3 +89,31 @@ async fn a_clone_of_a_snapshot_gets_its_tags_and_its_text() {
         }
     }
 }
+
+#[tokio::test]
+async fn zfs_rolls_back_only_to_its_latest_snapshot_but_migrates_them_all() {
+    let cluster = crate::direct::scene("storages: [{ id: tank, type: zfspool, size: 1T, nodes: [pve1, pve2] }]");
+    ok!(cluster, "POST {QEMU} vmid=100 scsi0=tank:1");
+    ok!(cluster, "POST {VM}/snapshot snapname=one");
+    ok!(cluster, "POST {VM}/snapshot snapname=two");
+    assert_has(&refused!(cluster, "POST {VM}/snapshot/one/rollback"), "'one' is not most recent snapshot");
+    assert_has(&refused!(cluster, "POST {VM}/clone newid=101 snapname=one"), "not supported for a snapshot of");
+    assert_eq!(
+        ok!(cluster, "GET {VM}/migrate")["not_allowed_nodes"]["pve3"],
+        json!({ "unavailable_storages": ["tank"] })
+    );
+    assert_eq!(refused!(cluster, "POST {VM}/migrate target=pve3"), "storage 'tank' is not available on node 'pve3'");
+    ok!(cluster, "POST {VM}/migrate target=pve2");
+    ok!(cluster, "POST /nodes/pve2/qemu/100/snapshot/two/rollback");
+}
+
+#[tokio::test]
+async fn a_rollback_forgets_a_pending_disk_and_leaves_its_volume() {
+    let cluster = Cluster::with_vm("start=1").await;
+    ok!(cluster, "POST {VM}/snapshot snapname=one");
+    ok!(cluster, "PUT {VM}/config sata0=local-lvm:1");
+    ok!(cluster, "POST {VM}/snapshot/one/rollback");
+    assert!(cluster.pending(VM).await.is_empty());
+    ok!(cluster, "DELETE {VM}");
+    assert_eq!(cluster.volumes("local-lvm").await, ["local-lvm:vm-100-disk-0"]);
+}

@@ -150,7 +150,7 @@ async fn migrate(call: &Call, kind: GuestKind) -> Outcome<Option<Refusal>> {
         return if is_in_flight { Ok(Some(refusal.after("online migrate failure -"))) } else { Err(refusal) };
     }
     transfer.arrive(config)?;
-    let mut tidied = transfer.free_sources().await;
+    let mut tidied = transfer.free_sources().await.and(locking::release(&transfer.there, kind));
     if restarts {
         log(call, "start container on target node");
         let start = Errand { kind, vmid, action: "status/start", params: &[] };

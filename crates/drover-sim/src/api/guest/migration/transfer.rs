@@ -118,10 +118,8 @@ impl<'a> Transfer<'a> {
 
     pub(super) fn arrive(&self, mut config: Config) -> Outcome {
         config.rename_volumes(self.kind, &self.sent);
-        config.remove("lock");
         let (mut scope, vmid) = (self.there.scope(), self.here.vmid());
         scope.move_guest(vmid, &self.there.node);
-        scope.set_unfinished(vmid, None);
         self.here.commit();
         scope.write_config(self.kind, vmid, &config)
     }
