@@ -23,7 +23,7 @@ pub(super) fn routes() -> Vec<Route> {
 
 /// What the caller may not see is left out without a word.
 async fn resources(call: Call) -> Outcome<Value> {
-    ha::wake(&call);
+    ha::wake_all(&call);
     let scope = call.scope();
     let wanted = call.params.get("type");
     let wants = |name| wanted.is_none_or(|wanted| wanted == name);

@@ -34,7 +34,7 @@ pub(crate) struct Session {
     pub(crate) is_paused: bool,
     pub(crate) is_frozen: bool,
     /// The name and the `ipconfig` values in the image that a VM booted with.
-    pub(crate) cloud_init: BTreeMap<String, String>,
+    cloud_init: BTreeMap<String, String>,
     /// The agent's commands whose end nobody has asked for yet.
     pub(crate) commands: BTreeSet<u64>,
     commands_started: u64,
@@ -100,6 +100,11 @@ impl Guest {
 
     pub(crate) fn is_paused(&self) -> bool {
         self.running_since.is_some() && self.session.is_paused
+    }
+
+    /// Holds a VM's name and `ipconfig` values as it read them. One that began life running has its config's.
+    pub(crate) fn booted_with(&self) -> &BTreeMap<String, String> {
+        if self.session.number == 0 { &self.config.values } else { &self.session.cloud_init }
     }
 
     /// Of its process on the node. Each start gives another.

@@ -30,7 +30,7 @@ pub(crate) fn interfaces(vmid: Vmid, guest: &Guest) -> Vec<Interface> {
 fn interface(vmid: Vmid, guest: &Guest, slot: u16) -> Interface {
     let (key, ip_key) = (format!("net{slot}"), format!("ipconfig{slot}"));
     let card = options::properties(guest.kind, &key, guest.config.get(&key));
-    let booted_with = &guest.session.cloud_init;
+    let booted_with = guest.booted_with();
     let settings = match guest.kind {
         GuestKind::Lxc => card.clone(),
         GuestKind::Qemu => {

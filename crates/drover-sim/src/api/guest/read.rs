@@ -70,7 +70,7 @@ async fn list(call: Call, kind: GuestKind) -> Outcome<Value> {
 }
 
 async fn status(call: Call, kind: GuestKind) -> Outcome<Value> {
-    ha::wake(&call);
+    ha::wake(&call, kind);
     let (scope, vmid) = (call.scope(), call.vmid());
     let guest = scope.guest(kind, vmid)?;
     let display = options::properties(kind, "vga", guest.config.get("vga"));

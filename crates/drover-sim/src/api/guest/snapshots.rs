@@ -208,7 +208,7 @@ async fn roll_back(call: Call, kind: GuestKind) -> Outcome<Value> {
             power::boot(&call, kind).await?;
         }
         drop(flock);
-        ha::wake(&call);
+        ha::wake(&call, kind);
         if call.params.flag("start") && !call.scope().is_running(kind, vmid) {
             call.request_start(&call.user, kind, vmid).await?;
         }

@@ -56,7 +56,7 @@ async fn read(call: Call) -> Outcome<Value> {
 async fn create(call: Call) -> Outcome {
     require_groups(&call, "cannot create group")?;
     let id = call.params.text("group");
-    sections::edit(&call, "create ha group", |scope| {
+    sections::edit_placement(&call, "create ha group", |scope| {
         if scope.ha.groups.contains_key(id) {
             fail!("ha group ID '{id}' already defined");
         }
@@ -68,7 +68,7 @@ async fn create(call: Call) -> Outcome {
 async fn update(call: Call) -> Outcome {
     require_groups(&call, "cannot update group")?;
     let id = call.params.text("group");
-    sections::edit(&call, "update ha group", |scope| {
+    sections::edit_placement(&call, "update ha group", |scope| {
         sections::require_digest(&call, &scope.ha.groups)?;
         let Some(group) = scope.ha.groups.get_mut(id) else { fail!("no such ha group '{id}'") };
         *group = sections::fill(&call, group.clone(), OPTIONS)?;
@@ -79,7 +79,7 @@ async fn update(call: Call) -> Outcome {
 async fn delete(call: Call) -> Outcome {
     require_groups(&call, "cannot delete group")?;
     let id = call.params.text("group");
-    sections::edit(&call, "delete ha group", |scope| {
+    sections::edit_placement(&call, "delete ha group", |scope| {
         if let Some((sid, _)) = scope.ha.resources.iter().find(|(_, resource)| field(resource, "group") == id) {
             fail!("ha group is used by service '{sid}'");
         }

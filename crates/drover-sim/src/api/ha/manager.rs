@@ -2,11 +2,13 @@
 //!
 //! Nothing runs while there is nothing to do. A change or a look at the status wakes them.
 
+use drover_schema::GuestKind;
+
 use super::placement;
 use crate::api::guest::errand::Errand;
 use crate::api::guest::{migration, power};
 use crate::call::Call;
-use crate::cluster::ha::{Command, Service, State, guest_of};
+use crate::cluster::ha::{Command, Service, State, guest_of, members, service_id};
 use crate::scope::Scope;
 
 /// On average, half of a round of 10 seconds passes before a change is seen.
@@ -29,13 +31,25 @@ enum Step {
     Recover(String),
 }
 
-pub(crate) fn wake(call: &Call) {
+pub(crate) fn wake_all(call: &Call) {
+    let sids: Vec<String> = call.scope().ha.resources.keys().cloned().collect();
+    sids.iter().for_each(|sid| wake_service(call, sid));
+}
+
+/// Wakes them for the guest that the call names.
+pub(crate) fn wake(call: &Call, kind: GuestKind) {
+    wake_service(call, &service_id(kind, call.vmid()));
+}
+
+/// And for those that a rule binds to it, which may have to follow or to give way.
+pub(super) fn wake_service(call: &Call, sid: &str) {
     let mut scope = call.scope();
-    let all = scope.ha.resources.keys().filter(|sid| !scope.ha.attended.contains(*sid));
-    let due: Vec<String> = all.filter(|sid| next_step(&scope, sid).is_some()).cloned().collect();
+    let affected = scope.ha.rules_of(sid).filter(|rule| rule.contains_key("affinity")).flat_map(members).chain([sid]);
+    let due: Vec<String> = affected.filter(|sid| next_step(&scope, sid).is_some()).map(str::to_owned).collect();
     for sid in due {
-        scope.ha.attended.insert(sid.clone());
-        tokio::spawn(attend(call.clone(), sid));
+        if scope.ha.attended.insert(sid.clone()) {
+            tokio::spawn(attend(call.clone(), sid));
+        }
     }
 }
 
@@ -103,9 +117,7 @@ fn next_step(scope: &Scope<'_>, sid: &str) -> Option<Step> {
         |node: &str| service.failed_nodes.iter().any(|failed| failed == node) || service.shunned_nodes.contains(node);
     match placement::choose(scope, sid, &guest.node, is_excluded).filter(|node| *node != guest.node) {
         _ if guest.unfinished.is_some() => None,
-        Some(node) if kind == drover_schema::GuestKind::Qemu => {
-            Some(Step::Enter(State::Migrate, Some(Command::Migrate(node))))
-        }
+        Some(node) if kind == GuestKind::Qemu => Some(Step::Enter(State::Migrate, Some(Command::Migrate(node)))),
         Some(node) => Some(Step::Enter(State::Relocate, Some(Command::Relocate(node)))),
         None => guest.running_since.is_none().then_some(Step::Start),
     }

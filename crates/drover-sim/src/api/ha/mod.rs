@@ -9,7 +9,7 @@ mod rules;
 mod sections;
 mod status;
 
-pub(super) use self::manager::wake;
+pub(super) use self::manager::{wake, wake_all};
 pub(super) use self::placement::blocking_resources;
 pub(super) use self::requests::{enrol, request_migration, request_start, request_stop};
 pub(super) use self::status::guest_status;

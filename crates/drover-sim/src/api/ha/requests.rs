@@ -53,7 +53,7 @@ fn fork(
             call.log(refusal.message);
             fail!("command 'ha-manager {}' failed: exit code 255", line.replace('#', &sid));
         }
-        manager::wake(&call);
+        manager::wake(&call, kind);
         Ok(())
     })
 }
@@ -92,6 +92,6 @@ pub(crate) fn enrol(call: &Call, kind: GuestKind) {
         call.log("Add as HA resource");
         let state = if call.params.flag("start") { "started" } else { "stopped" };
         call.scope().ha.set_requested_state(&service_id(kind, call.vmid()), state);
-        manager::wake(call);
+        manager::wake(call, kind);
     }
 }

@@ -94,9 +94,10 @@ async fn create(call: Call) -> Outcome {
         if scope.ha.resources.contains_key(&sid) {
             fail!("resource ID '{sid}' already defined");
         }
-        scope.ha.resources.insert(sid, sections::fill(&call, Section::new(), OPTIONS)?);
+        scope.ha.resources.insert(sid.clone(), sections::fill(&call, Section::new(), OPTIONS)?);
         Ok(())
     })
+    .map(|()| manager::wake_service(&call, &sid))
 }
 
 fn require_guest(scope: &Scope<'_>, sid: &str) -> Outcome {
@@ -124,8 +125,10 @@ async fn update(call: Call) -> Outcome {
         sections::require_digest(&call, &scope.ha.resources)?;
         let Some(resource) = scope.ha.resources.get_mut(&sid) else { fail!("no such resource '{sid}'") };
         *resource = sections::fill(&call, resource.clone(), OPTIONS)?;
+        scope.ha.services.get_mut(&sid).into_iter().for_each(|service| service.shunned_nodes.clear());
         Ok(())
     })
+    .map(|()| manager::wake_service(&call, &sid))
 }
 
 /// The guest goes on as it is.
@@ -156,6 +159,6 @@ async fn order_move(call: Call, command: fn(String) -> Command) -> Outcome<Value
             "blocking-resources": (!rivals.is_empty()).then_some(rivals),
         })])
     };
-    manager::wake(&call);
+    manager::wake_service(&call, &sid);
     Ok(if call.since(Release::V9) { answer } else { Value::Null })
 }

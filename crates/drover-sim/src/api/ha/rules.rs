@@ -68,7 +68,7 @@ async fn read(call: Call) -> Outcome<Value> {
 
 async fn create(call: Call) -> Outcome {
     let id = call.params.text("rule");
-    sections::edit(&call, "create ha rule", |scope| {
+    sections::edit_placement(&call, "create ha rule", |scope| {
         if scope.ha.rules.contains_key(id) {
             fail!("HA rule '{id}' already defined");
         }
@@ -80,7 +80,7 @@ async fn create(call: Call) -> Outcome {
 
 async fn update(call: Call) -> Outcome {
     let id = call.params.text("rule");
-    sections::edit(&call, "update HA rules", |scope| {
+    sections::edit_placement(&call, "update HA rules", |scope| {
         sections::require_digest(&call, &scope.ha.rules)?;
         let Some(rule) = scope.ha.rules.get(id).cloned() else { fail!("HA rule '{id}' does not exist") };
         store(&call, scope, rule)
@@ -88,7 +88,7 @@ async fn update(call: Call) -> Outcome {
 }
 
 async fn delete(call: Call) -> Outcome {
-    sections::edit(&call, "delete ha rule", |scope| {
+    sections::edit_placement(&call, "delete ha rule", |scope| {
         scope.ha.rules.remove(call.params.text("rule"));
         Ok(())
     })

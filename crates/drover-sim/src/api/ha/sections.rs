@@ -77,16 +77,18 @@ pub(super) fn require_digest(call: &Call, file: &File) -> Outcome {
     Ok(())
 }
 
-/// Makes a change that the manager will see. A plain failure is told after `context`.
+/// A plain failure is told after `context`.
 pub(super) fn edit(call: &Call, context: &str, change: impl FnOnce(&mut Scope<'_>) -> Outcome) -> Outcome {
-    {
-        let mut scope = call.scope();
-        change(&mut scope).map_err(|refusal| match refusal.status {
-            500 => refusal.after(&format!("{context} failed:")),
-            _ => refusal,
-        })?;
-        scope.ha.services.values_mut().for_each(|service| service.shunned_nodes.clear());
-    }
-    manager::wake(call);
+    change(&mut call.scope()).map_err(|refusal| match refusal.status {
+        500 => refusal.after(&format!("{context} failed:")),
+        _ => refusal,
+    })
+}
+
+/// A change to a group or a rule, after which any service may belong elsewhere.
+pub(super) fn edit_placement(call: &Call, context: &str, change: impl FnOnce(&mut Scope<'_>) -> Outcome) -> Outcome {
+    edit(call, context, change)?;
+    call.scope().ha.services.values_mut().for_each(|service| service.shunned_nodes.clear());
+    manager::wake_all(call);
     Ok(())
 }

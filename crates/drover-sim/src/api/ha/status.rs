@@ -26,7 +26,7 @@ pub(crate) fn guest_status(scope: &Scope<'_>, kind: GuestKind, vmid: Vmid) -> Va
 }
 
 async fn current(call: Call) -> Outcome<Value> {
-    manager::wake(&call);
+    manager::wake_all(&call);
     let (scope, now) = (call.scope(), call.backend.clock.unix_time());
     let (here, (day, time)) = (&call.node, date::day_and_time(now));
     let is_quorate = scope.has_quorum();

@@ -111,7 +111,7 @@ async fn command(call: Call, name: &str) -> Outcome<Value> {
             "get-time" => json!(call.backend.clock.unix_time().saturating_mul(1_000_000_000)),
             "get-timezone" => json!({ "zone": "UTC", "offset": 0 }),
             "get-host-name" => {
-                let name = session.cloud_init.get("name").and_then(|name| name.split('.').next());
+                let name = guest.booted_with().get("name").and_then(|name| name.split('.').next());
                 json!({ "host-name": name.unwrap_or("localhost") })
             }
             "fsfreeze-status" => json!(if session.is_frozen { "frozen" } else { "thawed" }),
@@ -126,7 +126,7 @@ async fn command(call: Call, name: &str) -> Outcome<Value> {
     .await?;
     if name == "shutdown" {
         call.scope().set_running(call.vmid(), false);
-        ha::wake(&call);
+        ha::wake(&call, KIND);
     }
     Ok(json!({ "result": result }))
 }

@@ -159,3 +159,16 @@ async fn the_next_process_finishes_what_was_cut_short() {
         assert_eq!(column(&ok!(second, "GET /nodes/pve1/tasks typefilter={task_type}"), "status"), ["OK"]);
     }
 }
+
+#[tokio::test]
+async fn a_killed_restore_leaves_its_lock() {
+    for (task_type, vmid, request) in [
+        ("qmrestore", 100, format!("POST {QEMU} vmid=300 archive=")),
+        ("vzrestore", 200, format!("POST {LXC} vmid=300 restore=1 storage=local-lvm ostemplate=")),
+    ] {
+        let cluster = two_guests().await;
+        cluster.0.kill_next_task(task_type, KillPoint::Work(1));
+        refused!(cluster, "{request}{}", cluster.back_up(vmid).await);
+        assert_eq!(leftovers(&cluster).await, "- - create 3 0");
+    }
+}
