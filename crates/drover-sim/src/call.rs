@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use drover_schema::{GuestKind, Release};
 use serde_json::Value;
@@ -37,6 +38,7 @@ pub(crate) struct Call {
     target: (&'static str, String),
     process: Arc<Process>,
     worker: Option<Arc<Worker>>,
+    has_failed_to_fork: Arc<AtomicBool>,
     closing: watch::Receiver<bool>,
     aftermath: Aftermath,
 }
@@ -58,6 +60,7 @@ impl Call {
             target,
             process: Arc::default(),
             worker: None,
+            has_failed_to_fork: Arc::default(),
             closing: backend.closing.subscribe(),
             aftermath,
         }
@@ -180,6 +183,10 @@ impl Call {
     where
         F: Future<Output = Outcome> + Send + 'static,
     {
+        if lock(&self.backend.faults).fails_fork(task_type) {
+            self.has_failed_to_fork.store(true, Ordering::SeqCst);
+            return Value::Null;
+        }
         let now = self.backend.clock.unix_time();
         let request =
             Request { method: self.target.0.to_owned(), path: self.target.1.clone(), params: self.params.masked() };
@@ -194,15 +201,28 @@ impl Call {
         tokio::spawn(async move {
             let outcome = worker.run(work).await;
             if outcome.is_none() {
-                for vmid in ["vmid", "newid"].into_iter().filter_map(|name| child.params.number(name)) {
-                    child.scope().abandon_work_on(&child.node, vmid);
-                }
+                child.abandon_work();
             }
             let mut tasks = lock(&child.backend.tasks);
             tasks.finish(pid, outcome.as_ref(), child.backend.clock.unix_time());
             child.backend.mark_unsaved();
         });
         upid.into()
+    }
+
+    /// Fails if the handler, which has returned, could not start its worker.
+    pub(crate) fn require_forked(&self) -> Outcome {
+        if self.has_failed_to_fork.load(Ordering::SeqCst) {
+            self.abandon_work();
+            fail!("got no worker upid - start worker failed");
+        }
+        Ok(())
+    }
+
+    fn abandon_work(&self) {
+        for vmid in ["vmid", "newid"].into_iter().filter_map(|name| self.params.number(name)) {
+            self.scope().abandon_work_on(&self.node, vmid);
+        }
     }
 
     /// From here on a killed process does not run this task's request again.

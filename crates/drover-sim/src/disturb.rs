@@ -28,6 +28,17 @@ impl Simulator {
         lock(&self.backend.faults).kills.push((task_type.to_owned(), point));
     }
 
+    /// Kills a running task's worker now, wherever it is. It may be held.
+    pub fn kill_task(&self, upid: &str) {
+        lock(&self.backend.tasks).kill(|task| task.upid() == upid);
+    }
+
+    /// Makes the next worker of this type fail to start. The request gets `got no worker upid`, and what it had
+    /// already written stays, such as a new guest's `lock: create`.
+    pub fn fail_next_fork(&self, task_type: &str) {
+        lock(&self.backend.faults).forks.push((task_type.to_owned(), ()));
+    }
+
     /// Refuses the next request of this method whose path ends in `path_suffix`, without acting on it.
     pub fn refuse_next(&self, method: &str, path_suffix: &str, status: u16, message: &str, errors: &[(&str, &str)]) {
         let errors = errors.iter().map(|(name, reason)| ((*name).to_owned(), (*reason).to_owned())).collect();
@@ -75,7 +86,7 @@ impl Simulator {
         }
         drop(scope);
         self.set_node_online(node, false);
-        lock(&self.backend.tasks).kill_all_on(node);
+        lock(&self.backend.tasks).kill(|task| task.node == node);
         self.backend.mark_unsaved();
     }
 

@@ -13,8 +13,8 @@ use crate::params::Sent;
 use crate::refusal::Refusal;
 use crate::request_log::{MASK, is_secret, is_secret_in};
 
-/// Fields of an answer that would let their reader log in.
-const SECRET_FIELDS: [&str; 3] = ["ticket", "CSRFPreventionToken", "recovery"];
+/// Fields of an answer that would let their reader log in, or that come from inside a guest.
+const SECRET_FIELDS: [&str; 5] = ["ticket", "CSRFPreventionToken", "recovery", "out-data", "err-data"];
 
 pub(crate) struct LogFile(pub(crate) PathBuf);
 
@@ -25,7 +25,7 @@ impl LogFile {
     }
 
     pub(crate) fn append(&self, line: &Line) -> Result<(), Error> {
-        self.write(format!("{}\n", Value::Object(line.0.clone())).as_bytes())
+        self.write((without_logins(&serde_json::to_string(&line.0).unwrap_or_default()) + "\n").as_bytes())
     }
 
     /// The lock keeps lines whole when processes share the file, even if a write comes out short.
@@ -60,7 +60,8 @@ impl Line {
 
     pub(crate) fn answered(mut self, outcome: Result<&Value, &Refusal>) -> Self {
         self.set("status", outcome.err().map_or(200, |refusal| refusal.status));
-        self.set("data", outcome.map_or(Value::Null, without_secrets));
+        let path = self.0.get("path").and_then(Value::as_str).unwrap_or_default();
+        self.set("data", outcome.map_or(Value::Null, |data| without_secrets(path, data)));
         if let Err(refusal) = outcome {
             self.set("message", refusal.message.as_str());
             if !refusal.errors.is_empty() {
@@ -75,12 +76,28 @@ impl Line {
     }
 }
 
-fn without_secrets(data: &Value) -> Value {
+/// Masks `user:password@` in every URL, also where a task's log or an error repeats one.
+fn without_logins(line: &str) -> String {
+    let mask = |(number, part): (usize, &str)| {
+        let authority = part.split(['/', '"', ' ']).next().unwrap_or_default();
+        match authority.rfind('@').filter(|_| number > 0).and_then(|at| part.get(at..)) {
+            Some(rest) => format!("{MASK}{rest}"),
+            None => part.to_owned(),
+        }
+    };
+    line.split("://").enumerate().map(mask).collect::<Vec<_>>().join("://")
+}
+
+fn without_secrets(path: &str, data: &Value) -> Value {
+    if path.ends_with("/cloudinit/dump") {
+        return json!(MASK);
+    }
     let mut data = data.clone();
     if let Some(fields) = data.as_object_mut() {
-        let is_new_token = fields.contains_key("full-tokenid");
+        let of_token = fields.contains_key("full-tokenid").then_some("value");
+        let also_secret = of_token.or(path.ends_with("/file-read").then_some("content"));
         for (name, value) in fields {
-            if is_secret(name) || SECRET_FIELDS.contains(&name.as_str()) || (is_new_token && name == "value") {
+            if is_secret(name) || SECRET_FIELDS.contains(&name.as_str()) || also_secret == Some(name) {
                 *value = value.as_array().map_or(json!(MASK), |items| json!(vec![MASK; items.len()]));
             }
         }

@@ -113,7 +113,6 @@ impl Param {
     }
 
     /// An array of texts: a repeated key, a JSON array, or one text.
-    #[allow(dead_code)]
     pub(crate) fn list(name: &'static str) -> Self {
         Self::new(name, "array")
     }
@@ -345,7 +344,6 @@ impl Params {
     }
 
     /// The items of an array.
-    #[allow(dead_code)]
     pub(crate) fn items(&self, name: &str) -> Vec<String> {
         self.0.lists.get(name).cloned().unwrap_or_default()
     }

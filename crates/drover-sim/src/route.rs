@@ -121,7 +121,6 @@ impl Route {
     }
 
     /// Earlier releases do not have this call.
-    #[allow(dead_code)]
     pub(crate) fn since(mut self, release: Release) -> Self {
         self.since = release;
         self
@@ -269,6 +268,7 @@ async fn run(backend: &Arc<Backend>, request: Inbound<'_>, entrance: Entrance, a
             fail!("cluster not ready - no quorum?");
         }
         let outcome = (route.handler)(call.clone()).await;
+        let outcome = call.require_forked().and(outcome);
         // A login can use up a second factor.
         if route.method != "GET" {
             call.backend.mark_unsaved();

@@ -12,6 +12,8 @@ use crate::refusal::Outcome;
 const REMEMBERED: usize = 100_000;
 /// The file is rewritten often, so it keeps a short history.
 const STORED: usize = 300;
+/// A node sets its index of finished tasks aside past this size, and keeps one old one.
+const INDEX_BYTES: usize = 50_000;
 const FIRST_PID: u32 = 0x1000;
 /// What a worker dies with when it is told to stop.
 pub(crate) const INTERRUPTED: &str = "received interrupt";
@@ -75,6 +77,16 @@ impl Task {
 pub(crate) struct Tasks {
     all: BTreeMap<u32, Task>,
     running: BTreeMap<u32, Signals>,
+    /// By node.
+    archives: BTreeMap<String, Archive>,
+}
+
+/// The finished tasks that a node still lists, in the order that they ended.
+#[derive(Default)]
+struct Archive {
+    old: Vec<u32>,
+    index: Vec<u32>,
+    bytes: usize,
 }
 
 struct Signals {
@@ -85,7 +97,23 @@ struct Signals {
 
 impl Tasks {
     pub(crate) fn restore(stored: Vec<Task>) -> Self {
-        Self { all: stored.into_iter().map(|task| (task.pid, task)).collect(), ..Self::default() }
+        let mut tasks = Self::default();
+        for task in stored {
+            let pid = task.pid;
+            tasks.all.insert(pid, task);
+            tasks.archive(pid);
+        }
+        tasks
+    }
+
+    fn archive(&mut self, pid: u32) {
+        let Some(task @ Task { end: Some(end), .. }) = self.all.get(&pid) else { return };
+        let archive = self.archives.entry(task.node.clone()).or_default();
+        archive.index.push(pid);
+        archive.bytes += format!("{} {:08X} {}\n", task.upid(), end.time, end.status).len();
+        if archive.bytes > INDEX_BYTES {
+            *archive = Archive { old: std::mem::take(&mut archive.index), ..Archive::default() };
+        }
     }
 
     /// Those of a stored history that have neither an end nor a worker. Oldest first.
@@ -147,14 +175,20 @@ impl Tasks {
         );
         task.end = Some(End { time: now, status });
         task.request = None;
+        self.archive(pid);
     }
 
     /// Gives a task the log and the end of the one that did its work again, which is then forgotten.
     pub(crate) fn adopt(&mut self, pid: u32, repeat: &str) -> Option<()> {
         let repeat = self.find(repeat)?.pid;
         let repeat = self.all.remove(&repeat)?;
+        if let Some(archive) = self.archives.get_mut(&repeat.node) {
+            // Its number is free again, and must not list the next task twice.
+            archive.index.retain(|listed| *listed != repeat.pid);
+        }
         let task = self.all.get_mut(&pid)?;
         (task.log, task.end, task.request) = (repeat.log, repeat.end, None);
+        self.archive(pid);
         Some(())
     }
 
@@ -172,9 +206,10 @@ impl Tasks {
         self.running.keys().rev().filter_map(|pid| self.all.get(pid))
     }
 
-    /// Newest first.
+    /// The last to end comes first.
     pub(crate) fn finished_on(&self, node: &str) -> impl Iterator<Item = &Task> {
-        self.all.values().rev().filter(move |task| task.end.is_some() && task.node == node)
+        let listed = self.archives.get(node).into_iter().flat_map(|archive| archive.old.iter().chain(&archive.index));
+        listed.rev().filter_map(|pid| self.all.get(pid))
     }
 
     /// Turns `true` when the task is interrupted, and closes when it ends.
@@ -188,8 +223,9 @@ impl Tasks {
         }
     }
 
-    pub(crate) fn kill_all_on(&self, node: &str) {
-        let doomed = self.running().filter(|task| task.node == node).filter_map(|task| self.running.get(&task.pid));
+    /// Kills the running ones that `is_doomed` picks.
+    pub(crate) fn kill(&self, is_doomed: impl Fn(&Task) -> bool) {
+        let doomed = self.running().filter(|task| is_doomed(task)).filter_map(|task| self.running.get(&task.pid));
         doomed.for_each(|signals| signals.kill.notify_one());
     }
 }

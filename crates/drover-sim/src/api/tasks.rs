@@ -8,14 +8,12 @@ use crate::call::Call;
 use crate::params::{Param, Params};
 use crate::refusal::{Outcome, Refusal};
 use crate::route::{Reply, Route};
-use crate::tasks::{KILLED, Task, Tasks};
+use crate::tasks::{KILLED, Task};
 
 const DEFAULT_LIMIT: usize = 50;
 /// A node tells the cluster of its running tasks, topped up with finished ones to this many rows.
 const BROADCAST_ROWS: usize = 25;
 const BROADCAST_BYTES: usize = 32 * 1024;
-/// The index of finished tasks is set aside at this size, and one old file is kept.
-const INDEX_BYTES: usize = 50_000;
 
 pub(super) fn routes() -> Vec<Route> {
     let paging = || [Param::integer("start").min(0), Param::integer("limit").min(0)];
@@ -70,22 +68,13 @@ async fn of_cluster(call: Call) -> Outcome<Value> {
     Ok(rows.into())
 }
 
-/// Newest first, as far back as the two index files reach at most.
-fn archive<'a>(tasks: &'a Tasks, node: &str) -> impl Iterator<Item = &'a Task> {
-    let mut bytes = 0;
-    tasks.finished_on(node).take_while(move |task| {
-        bytes += task.upid().len() + " 00000000 \n".len() + task.end.as_ref().map_or(0, |end| end.status.len());
-        bytes <= 2 * INDEX_BYTES
-    })
-}
-
 async fn list(call: Call) -> Outcome<Reply> {
     let params = &call.params;
     let sees_all = call.scope().may(&format!("/nodes/{}", call.node), "Sys.Audit");
     let source = params.get("source").unwrap_or("archive");
     let tasks = lock(&call.backend.tasks);
     let running = (source != "archive").then(|| tasks.running()).into_iter().flatten();
-    let finished = (source != "active").then(|| archive(&tasks, &call.node)).into_iter().flatten();
+    let finished = (source != "active").then(|| tasks.finished_on(&call.node)).into_iter().flatten();
     let visible =
         running.chain(finished).filter(|task| task.node == call.node && (sees_all || task.belongs_to(&call.user)));
     let matching: Vec<&Task> = visible.filter(|task| passes_filters(task, params)).collect();

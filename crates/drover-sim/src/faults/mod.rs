@@ -107,6 +107,7 @@ pub(crate) struct Faults {
     random: fastrand::Rng,
     holds: Vec<(String, Hold)>,
     pub(crate) failures: Vec<(String, String)>,
+    pub(crate) forks: Vec<(String, ())>,
     pub(crate) kills: Vec<(String, KillPoint)>,
     pub(crate) requests: Vec<(Target, RequestFault)>,
     pub(crate) strangers_before: Vec<(Target, Stranger)>,
@@ -123,6 +124,10 @@ impl Faults {
         let (sender, reached) = watch::channel(false);
         self.holds.push((task_type.to_owned(), Hold(sender)));
         HeldTask { reached }
+    }
+
+    pub(crate) fn fails_fork(&mut self, task_type: &str) -> bool {
+        take(&mut self.forks, |wanted| wanted == task_type).is_some()
     }
 
     /// `subject` tells this task from others of its type, the same way in every run.

@@ -140,7 +140,9 @@ async fn exchange(
     let (mut head, body) = request.into_parts();
     head.extensions.insert(connection);
     let body = if is_read { axum::body::to_bytes(Body::new(body), limit).await?.into() } else { Vec::new() };
-    let response = simulator.handle(Request::from_parts(head, body)).await;
+    // Spawned, so that a request whose client hangs up is still saved and logged.
+    let (simulator, request) = (simulator.clone(), Request::from_parts(head, body));
+    let response = tokio::spawn(async move { simulator.handle(request).await }).await.map_err(axum::Error::new)?;
     // An error here makes hyper close the connection.
     let mut response = response.ok_or_else(|| axum::Error::new("no answer"))?;
     if is_last {

@@ -84,3 +84,23 @@ async fn a_crash_stops_guests_and_kills_even_a_held_clone() {
     assert_eq!(cluster.config(CT).await["lock"], "disk");
     assert_eq!(cluster.config(&format!("{LXC}/201")).await["lock"], "create");
 }
+
+#[tokio::test]
+async fn a_held_task_can_be_killed_by_its_id() {
+    let cluster = Cluster::new();
+    let held = cluster.0.hold_next_task("qmclone");
+    let upid = ok!(Direct::admin(&cluster), "POST {QEMU}/9000/clone newid=100");
+    held.reached().await;
+    cluster.0.kill_task(upid.as_str().unwrap());
+    assert_eq!(ended(&cluster, &upid).await, KILLED);
+    assert_eq!(cluster.config(VM).await["lock"], "clone");
+}
+
+#[tokio::test]
+async fn a_worker_that_never_starts_leaves_the_requests_lock() {
+    let cluster = Cluster::new();
+    cluster.0.fail_next_fork("qmcreate");
+    assert_eq!(refused!(cluster, "POST {QEMU} {CREATE}"), "got no worker upid - start worker failed");
+    assert_eq!(refused!(cluster, "PUT {VM}/config cores=2"), "VM is locked (create)");
+    assert!(column(&ok!(cluster, "GET /nodes/pve1/tasks source=all"), "upid").is_empty());
+}

@@ -34,6 +34,16 @@ async fn simulators_share_a_log_that_holds_answers_and_no_secrets() {
 }
 
 #[tokio::test]
+async fn a_login_inside_a_url_is_masked() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("requests.jsonl");
+    let client = logging_to(&path).connect().await;
+    refused!(client, "POST /nodes/pve1/storage/local/download-url url=http://me:hunter2@127.0.0.1/a@b");
+    let line: Value = serde_json::from_str(&std::fs::read_to_string(&path).unwrap()).unwrap();
+    assert_eq!(line["params"]["url"], "http://**********@127.0.0.1/a@b");
+}
+
+#[tokio::test]
 async fn a_log_that_cannot_be_written_stops_the_server_from_starting() {
     let folder = tempfile::tempdir().unwrap();
     let served = logging_to(folder.path()).0.serve("127.0.0.1:0".parse().unwrap()).await;

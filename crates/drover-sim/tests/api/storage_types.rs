@@ -87,3 +87,13 @@ async fn a_storage_can_be_kept_to_some_nodes() {
     assert_eq!(column(&ok!(cluster, "GET /nodes/pve1/storage enabled=1"), "storage"), ["local"]);
     assert_eq!(column(&ok!(cluster, "GET /storage type=rbd"), "nodes"), ["pve2,pve3"]);
 }
+
+#[tokio::test]
+async fn a_container_on_zfs_gets_a_subvolume() {
+    let cluster = with_storage("type: zfspool");
+    ok!(cluster, "POST {LXC} vmid=200 {OSTEMPLATE} rootfs=it:2");
+    assert_eq!(volume_of(&cluster, CT, "rootfs").await, "it:subvol-200-disk-0");
+    ok!(cluster, "POST {CT}/template");
+    ok!(cluster, "POST {CT}/clone newid=201");
+    assert_eq!(volume_of(&cluster, &format!("{LXC}/201"), "rootfs").await, "it:basevol-200-disk-0/subvol-201-disk-0");
+}

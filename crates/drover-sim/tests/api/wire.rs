@@ -66,3 +66,16 @@ async fn the_api_viewer_names_a_calls_parameters_to_anyone() {
     let parameters = &create["info"]["POST"]["parameters"]["properties"];
     assert_eq!([&parameters["vmid"]["type"], &parameters["net[n]"]["type"]], ["integer", "string"]);
 }
+
+#[tokio::test]
+async fn a_connection_serves_a_hundred_requests() {
+    let cluster = Cluster::new();
+    let client = cluster.connect().await;
+    cluster.0.record_requests();
+    for _ in 0..101 {
+        ok!(client, "GET /version");
+    }
+    let requests = cluster.0.requests();
+    let on_first = requests.iter().filter(|request| request.connection == requests[0].connection).count();
+    assert!((2..=100).contains(&on_first));
+}

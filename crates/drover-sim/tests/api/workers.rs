@@ -77,3 +77,19 @@ acl: { path: /vms, roles: PVEVMAdmin, users: ops@pve }",
     assert_eq!(column(&ok!(token, "GET /nodes/pve1/tasks source=all"), "id"), ["200"]);
     assert_eq!(ok!(token, "GET /cluster/tasks"), serde_json::json!([]));
 }
+
+#[tokio::test]
+async fn a_node_lists_tasks_as_they_ended_and_forgets_all_but_two_indexes() {
+    let cluster = Cluster::with_vm("").await;
+    let held = cluster.0.hold_next_task("qmclone");
+    let clone = cluster.spawn(format!("POST {QEMU}/9000/clone newid=101"));
+    held.reached().await;
+    // Each takes 70 bytes of an index, so the 715th is the last of one.
+    for _ in 0..1500 {
+        ok!(cluster, "POST {VM}/status/stop");
+    }
+    held.release();
+    clone.await.unwrap().unwrap();
+    let listed = column(&ok!(cluster, "GET /nodes/pve1/tasks limit=5000"), "type");
+    assert_eq!((listed.len(), listed[0].as_str()), (1502 - 715, "qmclone"));
+}
