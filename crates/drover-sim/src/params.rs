@@ -112,7 +112,7 @@ impl Param {
         Self { format: Some("pve-vmid"), ..Self::integer(name) }
     }
 
-    /// An array of texts: a repeated key, a JSON array, or one text.
+    /// An array of texts: a repeated key, a JSON array, or one text. No handler needs the items, so they are not kept.
     pub(crate) fn list(name: &'static str) -> Self {
         Self::new(name, "array")
     }
@@ -251,10 +251,8 @@ impl Declared {
         for (name, value) in sent {
             let param = declared().find(|param| param.name == name);
             if param.is_some_and(|param| param.type_name == "array") {
-                match value {
-                    Sent::List(items) => drop(valid.lists.insert(name, items)),
-                    Sent::Text(text) => drop(valid.lists.insert(name, vec![text])),
-                    _ => drop(errors.insert(name, "type check ('array') failed".to_owned())),
+                if !matches!(value, Sent::List(_) | Sent::Text(_)) {
+                    errors.insert(name, "type check ('array') failed".to_owned());
                 }
                 continue;
             }
@@ -305,7 +303,6 @@ fn scalar(value: Sent, type_name: &str, release: Release) -> Result<String, Stri
 struct Values {
     own: BTreeMap<String, String>,
     options: BTreeMap<String, String>,
-    lists: BTreeMap<String, Vec<String>>,
 }
 
 /// A call's parameters, known to be valid.
@@ -341,11 +338,6 @@ impl Params {
 
     pub(crate) fn list(&self, name: &str) -> Vec<String> {
         options::list(self.text(name))
-    }
-
-    /// The items of an array.
-    pub(crate) fn items(&self, name: &str) -> Vec<String> {
-        self.0.lists.get(name).cloned().unwrap_or_default()
     }
 
     /// Every one, with secrets masked.

@@ -1,6 +1,6 @@
 //! A node's storages and what they hold.
 
-use drover_schema::GuestKind;
+use drover_schema::{GuestKind, Release};
 use serde_json::{Value, json};
 
 use super::object;
@@ -72,15 +72,20 @@ async fn list(call: Call) -> Outcome<Value> {
         scope.require_any(&format!("/storage/{id}"), READERS).is_ok()
             && params.get("storage").is_none_or(|wanted| wanted == *id)
             && (contents.is_empty() || contents.iter().any(|content| storage.allows(content)))
-            && (!params.flag("enabled") || storage.is_on(&call.node))
+            && ((!params.flag("enabled") && contents.is_empty()) || storage.is_on(&call.node))
             && (!must_be_shared || (storage.kind.is_shared() && storage.is_on(params.text("target"))))
     });
     let row = |(id, storage): (&String, &Storage)| {
         let fraction = storage.used(&call.node) as f64 / storage.capacity as f64;
         let fraction = storage.is_on(&call.node).then_some(fraction);
-        let formats = FORMATS.into_iter().filter(|format| storage.kind.supports_format(format));
-        let formats = params.flag("format").then(|| json!([formats.map(|it| (it, 1)).collect::<Value>(), "raw"]));
-        object([summary(storage, &call.node), json!({ "storage": id, "used_fraction": fraction, "format": formats })])
+        let formats = (params.flag("format") && fraction.is_some()).then(|| {
+            let mut names = Vec::from_iter(FORMATS.into_iter().filter(|format| storage.kind.supports_format(format)));
+            names.sort_unstable();
+            let newer = call.since(Release::V9).then(|| json!({ "supported": names, "default": "raw" }));
+            json!({ "format": [names.iter().map(|name| (*name, 1)).collect::<Value>(), "raw"], "formats": newer })
+        });
+        let own = json!({ "storage": id, "used_fraction": fraction });
+        object([summary(storage, &call.node), own].into_iter().chain(formats))
     };
     Ok(wanted.map(row).collect())
 }
