@@ -114,7 +114,7 @@ impl Storage {
     pub(crate) fn free_disk_number(&self, node: &str, vmid: Vmid) -> u32 {
         let marker = format!("-{vmid}-disk-");
         let number = |name: &str| name.rsplit('/').next()?.split_once(&marker)?.1.split('.').next()?.parse().ok();
-        let taken: Vec<u32> = self.volumes_of(node, vmid).filter_map(|(name, _)| number(name)).collect();
+        let taken: BTreeSet<u32> = self.volumes_of(node, vmid).filter_map(|(name, _)| number(name)).collect();
         (0..u32::MAX).find(|number| !taken.contains(number)).unwrap_or_default()
     }
 }
