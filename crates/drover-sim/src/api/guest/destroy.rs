@@ -103,11 +103,9 @@ async fn remove(call: &Call, kind: GuestKind, volumes: &[String]) -> Outcome {
     }
     call.scope().write_config(kind, vmid, &Config::of([("lock", "destroyed")]))?;
     call.work(CLEANUP_TIME).await?;
-    call.edit_user_config(&format!("access permissions cleanup for VM {vmid} failed"), |scope| {
-        scope.access.forget_guest(vmid);
-        Ok(())
-    })
-    .await?;
+    let user_lock = call.lock_user_config(&format!("access permissions cleanup for VM {vmid} failed")).await?;
+    call.scope().access.forget_guest(vmid);
+    drop(user_lock);
     if call.params.flag("purge") {
         call.log(format!("purging {} {vmid} from related configurations..", noun(kind)));
         if call.scope().ha.remove(&service_id(kind, vmid), true) {
