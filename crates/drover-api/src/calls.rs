@@ -95,6 +95,12 @@ impl Client {
         Ok(current.status != "stopped")
     }
 
+    /// Whether a VM's process exists and has been told to stand still.
+    pub async fn is_paused(&self, guest: &GuestRef) -> Result<bool, Error> {
+        let current = self.call(&guest.request(Method::Get, &["status", "current"])).await?;
+        Ok(current.get("qmpstatus").is_some_and(|status| status == "paused"))
+    }
+
     /// Whether any guest has this VMID, even one that this login may not see.
     pub async fn is_vmid_taken(&self, vmid: u32) -> Result<bool, Error> {
         match self.call(&Request::new(Method::Get, ["cluster", "nextid"]).with("vmid", vmid)).await {

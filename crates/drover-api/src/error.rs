@@ -100,7 +100,8 @@ impl ErrorKind {
     /// Classifies the text of a plain failure, which is the same in a 500 and in a task's exit status.
     pub(crate) fn of_message(message: &str) -> Self {
         let has = |text: &str| message.contains(text);
-        if has("no quorum") {
+        // Without a quorum the cluster's file system is read-only, and a config write says no more than that.
+        if has("no quorum") || (has("unable to open file '/etc/pve/") && has("Permission denied")) {
             Self::NoQuorum
         } else if (has("can't lock file") && has("got timeout"))
             || has("got lock request timeout")

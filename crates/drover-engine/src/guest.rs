@@ -116,8 +116,7 @@ impl Worker<'_> {
             }
             self.journal.update(|report| report.reason = (kind == ErrorKind::Locked).then(|| held.unlock_advice()));
         }
-        let Ok(sight) = look(&self.engine.client, &place).await else { return Err(error.into()) };
-        self.note(&sight);
+        let Ok(sight) = self.look().await else { return Err(error.into()) };
         let is_hopeful = match (kind, &sight) {
             (ErrorKind::AlreadyExists, Sight::Guest(..) | Sight::Hidden) if makes => return Ok(sight),
             (ErrorKind::AlreadyExists, Sight::Nothing) => makes,
@@ -141,7 +140,13 @@ impl Worker<'_> {
 
     async fn vouch(&mut self) -> Result<Sight, Failure> {
         let place = self.attempt.place().clone();
-        if has_dead_maker(&self.engine.client, &place).await? {
+        let is_dead = match has_dead_maker(&self.engine.client, &place).await {
+            Err(error) if error.kind().is_transient() && self.patience.allows_another().await => {
+                return self.look().await;
+            }
+            answer => answer?,
+        };
+        if is_dead {
             self.journal.finish(Vec::new());
             return Err(Failure::Own(format!(
                 "the worker that was making {place} died, perhaps before it had set the password and keys: run `{}` \

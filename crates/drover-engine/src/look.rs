@@ -68,7 +68,11 @@ pub(crate) async fn is_worked_on(client: &Client, place: &Place, is_new: bool) -
 /// Waits for the task that made a container, if this login can see it, and says whether its worker died.
 pub(crate) async fn has_dead_maker(client: &Client, place: &Place) -> Result<bool, Error> {
     let Some(upid) = client.last_task(&place.node, "vzcreate", place.vmid).await? else { return Ok(false) };
-    Ok(client.wait(&upid).await.is_err_and(|error| error.is_of_dead_worker()))
+    match client.wait(&upid).await {
+        Err(error) if error.is_of_dead_worker() => Ok(true),
+        Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Err(error),
+        _ => Ok(false),
+    }
 }
 
 fn is_clone(upid: &Upid) -> bool {

@@ -74,6 +74,7 @@ async fn fetch(client: &Client, read: &Read) -> Result<Option<Fact>, Error> {
             client.volume_size(node, storage, volume).await?.map(Fact::Size)
         }
         Read::Pool(name) => client.call(&Request::for_pool(Method::Get, name)).await.map(|_| Some(Fact::Exists))?,
+        Read::Pause(place) => client.is_paused(&guest_ref(place)).await?.then_some(Fact::Exists),
         Read::Vmid(vmid) => client.is_vmid_taken(*vmid).await?.then_some(Fact::Exists),
     })
 }
@@ -99,6 +100,7 @@ fn by_vmid(rows: Vec<GuestRow>) -> BTreeMap<u32, Listed> {
         place: Place { node: row.node, kind: row.kind, vmid: row.vmid },
         name: row.name,
         running: (row.status != "unknown").then(|| row.status != "stopped"),
+        paused: row.status == "paused",
         template: row.template,
         memory: row.maxmem.unwrap_or_default(),
         tags: row.tags,

@@ -20,6 +20,7 @@ pub(crate) fn words(place: &Place, step: &Step) -> Option<String> {
         Step::Resize { disk, size, .. } => format!("growing {disk} to {size}"),
         Step::JoinPool(pool) => format!("joining the pool {pool}"),
         Step::Start => "starting".to_owned(),
+        Step::Resume => "resuming".to_owned(),
         Step::Shutdown { .. } => "shutting down".to_owned(),
         Step::Stop => "stopping".to_owned(),
         Step::Destroy { .. } => format!("destroying {place}"),
@@ -55,6 +56,7 @@ pub(crate) async fn perform(
         Step::JoinPool(pool) => return join_pool(client, place.vmid, pool).await.map(|()| Vec::new()),
         Step::Start if is_repeat && client.is_running(&guest).await? => return Ok(Vec::new()),
         Step::Start => return switch(engine, &guest, guest.request(Method::Post, &["status", "start"]), true).await,
+        Step::Resume => guest.request(Method::Post, &["status", "resume"]),
         Step::Shutdown { .. } | Step::Stop if !client.is_running(&guest).await? => return Ok(Vec::new()),
         Step::Shutdown { forcing } => {
             let request =

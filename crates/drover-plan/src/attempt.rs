@@ -67,6 +67,7 @@ pub enum Step {
     },
     JoinPool(String),
     Start,
+    Resume,
     /// `forcing` pulls the plug if the guest ignores the request.
     Shutdown {
         forcing: bool,
@@ -199,7 +200,7 @@ impl<'a> Attempt<'a> {
 
     fn destroy(&self, config: &Config, mark: &Mark, hard: bool, approved: &BTreeSet<String>) -> Next {
         let mut owned = config.owned_volumes(self.place.kind).into_iter().filter(|_| !mark.owes(CONFIGURE));
-        if let Some((_, name, _)) = owned.find(|(_, name, _)| !approved.contains(name)) {
+        if let Some((_, name, _)) = owned.find(|(slot, name, _)| !approved.contains(name) && !approved.contains(slot)) {
             return Next::GiveUp(format!("it got {name} after the plan was made; run again to see a new plan"));
         }
         if config.is_on("protection") {
@@ -246,6 +247,9 @@ impl<'a> Attempt<'a> {
         if should_run && !work.was_running && !progress.has_switched_power {
             // Sent again after first boot, a password would make cloud-init begin anew.
             return if mark.owes(SECRETS) { record(&[CONFIGURE, SECRETS]) } else { Next::Do(Step::Start) };
+        }
+        if work.resumes && !progress.has_switched_power {
+            return Next::Do(Step::Resume);
         }
         if mark.is_unfinished() {
             return record(&[CONFIGURE, SECRETS, START]);
@@ -322,7 +326,7 @@ impl<'a> Attempt<'a> {
             Step::Record { .. } => progress.records += 1,
             Step::Resize { disk, .. } => progress.resized.extend([disk.clone()]),
             Step::JoinPool(_) => progress.is_in_pool = true,
-            Step::Start | Step::Shutdown { .. } | Step::Stop => progress.has_switched_power = true,
+            Step::Start | Step::Resume | Step::Shutdown { .. } | Step::Stop => progress.has_switched_power = true,
             Step::Destroy { .. } => {}
         }
     }

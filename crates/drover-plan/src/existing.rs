@@ -11,6 +11,7 @@ use crate::mark::{CONFIGURE, START};
 use crate::settings::{noun, read, stated_kind};
 use crate::snapshot::Place;
 use crate::supplies::{provide_pool, review};
+use crate::volume::Backing;
 use crate::{Action, Change, Diagnostic, Difference, Effect, Origin, Sourced, State, WantedGuest};
 
 pub(crate) fn update(context: &Context, guest: &WantedGuest, found: &Found) -> Draft {
@@ -53,6 +54,9 @@ pub(crate) fn update(context: &Context, guest: &WantedGuest, found: &Found) -> D
         draft.problems.extend(config.is_on("template").then(|| problem.at(origin, "this would start it")));
     }
 
+    let resumes = guest.wants(State::Running) && was_running && view.is_paused(listed);
+    draft.plan.changes.extend(resumes.then(|| Change::new("state", Some("paused"), Some("running"), Effect::Live)));
+
     let is_unfinished = is_in_making || mark.is_unfinished();
     if is_unfinished {
         draft.plan.action = Action::Finish;
@@ -72,7 +76,7 @@ pub(crate) fn update(context: &Context, guest: &WantedGuest, found: &Found) -> D
     let adds_cdrom = draft.plan.changes.iter().any(|it| it.new.as_ref().is_some_and(|new| new.contains("media=cdrom")));
     let boot_order = adds_cdrom.then(|| ("boot".to_owned(), Some("order".to_owned())));
     let approved = (!is_unfinished).then(|| shown.chain(boot_order).collect());
-    let convergence = Convergence { target, birth: None, approved, pool, state, was_running };
+    let convergence = Convergence { target, birth: None, approved, pool, state, was_running, resumes };
     draft.assign(context, place, Some(&mark.born), Work::Converge(Box::new(convergence)));
     draft
 }
@@ -98,6 +102,9 @@ pub(crate) fn destroy(context: &Context, found: &Found, origin: Origin) -> Draft
         draft.plan.changes.push(Change::new(&slot, Some(&shown), None, Effect::Destructive));
         volumes.insert(name);
     }
+    // The shutdown makes the volume of a mount point that waits for one.
+    let unmade = config.volumes(listed.place.kind).into_iter().filter(|(_, it)| it.backing == Backing::Disk(None));
+    volumes.extend(unmade.map(|(slot, _)| slot.to_owned()));
     if config.is_on("protection") {
         let problem = Diagnostic::error("protected", format!("{} is protected", listed.place))
             .at(origin, "Proxmox would refuse to destroy it")

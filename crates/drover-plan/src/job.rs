@@ -30,7 +30,7 @@ pub struct Job {
 #[derive(Clone)]
 pub(crate) enum Work {
     Converge(Box<Convergence>),
-    /// `volumes` are those that the plan said would be freed.
+    /// `volumes` are those that the plan said would be freed, and the slots of those that are yet to be made.
     Destroy {
         hard: bool,
         volumes: BTreeSet<String>,
@@ -48,6 +48,7 @@ pub(crate) struct Convergence {
     pub(crate) pool: Option<String>,
     pub(crate) state: Option<State>,
     pub(crate) was_running: bool,
+    pub(crate) resumes: bool,
 }
 
 /// What is wanted of a guest's options, with all that it takes to compare them again later.

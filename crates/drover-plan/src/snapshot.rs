@@ -59,6 +59,8 @@ pub struct Listed {
     pub place: Place,
     pub name: Option<String>,
     pub running: Option<bool>,
+    /// Only the cluster's list tells.
+    pub paused: bool,
     pub template: bool,
     pub memory: u64,
     pub tags: Vec<String>,
@@ -84,6 +86,8 @@ pub enum Read {
     Pool(String),
     /// Gives [`Fact::Exists`] if any guest has the id, even one that this login may not see.
     Vmid(u32),
+    /// Gives [`Fact::Exists`] if the VM is paused now.
+    Pause(Place),
 }
 
 /// The answer to a [`Read`].
@@ -183,6 +187,11 @@ impl<'a> View<'a> {
 
     pub(crate) fn vmid(&self, vmid: u32) -> Observed<()> {
         self.ask(None, Read::Vmid(vmid), |_| Some(()))
+    }
+
+    pub(crate) fn is_paused(&self, listed: &Listed) -> bool {
+        let place = &listed.place;
+        listed.paused && self.ask(Some(&place.node), Read::Pause(place.clone()), |_| Some(())).known().is_some()
     }
 
     fn names(fact: &Fact) -> Option<&BTreeSet<String>> {

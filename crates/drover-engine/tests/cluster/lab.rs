@@ -65,9 +65,17 @@ impl Lab {
     }
 
     pub(crate) async fn of(release: Release) -> Self {
+        Self::with(None, |settings| settings.release = release).await
+    }
+
+    /// The cluster that `scene` describes, or the default one.
+    pub(crate) async fn with(scene: Option<&str>, adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::default();
-        settings.release = release;
-        let sim = Simulator::new(settings);
+        adjust(&mut settings);
+        let sim = match scene {
+            Some(scene) => Simulator::from_scene(scene, settings).unwrap(),
+            None => Simulator::new(settings),
+        };
         let server = sim.serve(([127, 0, 0, 1], 0).into()).await.unwrap();
         let engine = engine(&server, server.token());
         sim.record_requests();
@@ -82,6 +90,10 @@ impl Lab {
             self.call("PUT /access/acl", &[("path", path), ("roles", role), ("users", "ops@pve")]).await;
         }
         self.engine = engine(&self.server, &format!("ops@pve!ci={}", token["value"].as_str().unwrap()));
+    }
+
+    pub(crate) fn client(&self, credentials: Credentials) -> Client {
+        client(&self.server, credentials)
     }
 
     /// Acts as an administrator would by hand.
@@ -205,7 +217,10 @@ impl Lab {
 }
 
 fn engine(server: &Server, token: &str) -> Engine {
+    Engine::new(client(server, Credentials::token(token).unwrap()))
+}
+
+fn client(server: &Server, credentials: Credentials) -> Client {
     let trust = Trust::Fingerprint(server.fingerprint().parse().unwrap());
-    let connection = Connection::new(server.url().parse().unwrap(), Credentials::token(token).unwrap(), trust);
-    Engine::new(Client::new(connection).unwrap())
+    Client::new(Connection::new(server.url().parse().unwrap(), credentials, trust)).unwrap()
 }

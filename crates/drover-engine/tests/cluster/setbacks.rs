@@ -6,7 +6,7 @@ use drover_engine::CancellationToken;
 use drover_engine::Outcome::{Created, Destroyed, Failed, Interrupted};
 use drover_plan::{Action, Goal};
 
-use crate::lab::{Lab, OSTEMPLATE, fleet, outcomes};
+use crate::lab::{Lab, OSTEMPLATE, changes, fleet, outcomes};
 
 const CLONE: &str = "a: {clone: debian-13, cores: 2, scsi0: {size: 9G}, scsi1: 1G, cipassword: hunter22, pool: p}";
 
@@ -192,4 +192,14 @@ async fn a_refused_write_leaves_no_live_change_pending() {
         applied += usize::from(lab.config(100).await["net0"].ends_with(&format!("tag={tag}")));
     }
     assert!(applied > 0, "no write was left half done");
+}
+
+#[tokio::test]
+async fn an_old_machine_type_takes_no_usb_device_while_it_runs() {
+    let lab = Lab::new().await;
+    lab.marked_vm("a", 100, &[("ostype", "l26"), ("machine", "pc-i440fx-6.2")]).await;
+    let wanted = fleet("a: {usb0: spice}");
+    assert_eq!(changes(&lab.plan(&wanted).await), ["a usb0: - -> spice (Restart)"]);
+    lab.apply(&wanted).await;
+    assert_eq!(lab.plan(&wanted).await.guests[0].pending[0].option, "usb0");
 }

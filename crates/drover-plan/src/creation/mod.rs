@@ -185,7 +185,8 @@ impl<'a> Creator<'a> {
 
         let place = Place { node: target.node.clone(), kind: target.settings.kind, vmid };
         let state = guest.state.as_ref().map(|state| state.value);
-        let convergence = Convergence { target, birth: Some(birth), approved: None, pool, state, was_running: false };
+        let convergence =
+            Convergence { target, birth: Some(birth), approved: None, pool, state, was_running: false, resumes: false };
         draft.assign(context, &place, None, Work::Converge(Box::new(convergence)));
         draft.at(&place)
     }
