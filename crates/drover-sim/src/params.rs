@@ -49,6 +49,7 @@ pub(crate) struct Param {
     type_name: &'static str,
     required: bool,
     since: Release,
+    until: Release,
     requires: Option<&'static str>,
     root_only: bool,
     /// One text of several items, so that a repeated key is joined and not refused.
@@ -67,6 +68,7 @@ impl Param {
             type_name,
             required: false,
             since: Release::V8,
+            until: Release::LATEST,
             requires: None,
             root_only: false,
             is_joined: false,
@@ -123,6 +125,15 @@ impl Param {
 
     pub(crate) fn since(self, since: Release) -> Self {
         Self { since, ..self }
+    }
+
+    /// The last release that has it.
+    pub(crate) fn until(self, until: Release) -> Self {
+        Self { until, ..self }
+    }
+
+    fn exists_in(&self, release: Release) -> bool {
+        (self.since..=self.until).contains(&release)
     }
 
     pub(crate) fn requires(self, other: &'static str) -> Self {
@@ -230,12 +241,12 @@ impl Declared {
                 Some((shown, json!({ "type": options::type_name(option), "optional": 1 })))
             })
         });
-        let own = self.params.iter().filter(|param| param.since <= release);
+        let own = self.params.iter().filter(|param| param.exists_in(release));
         options.chain(own.map(|param| (param.name.to_owned(), param.describe()))).collect()
     }
 
     pub(crate) fn validate(&self, sent: BTreeMap<String, Sent>, release: Release, is_root: bool) -> Outcome<Params> {
-        let declared = || self.params.iter().filter(|param| param.since <= release);
+        let declared = || self.params.iter().filter(|param| param.exists_in(release));
         let mut errors = BTreeMap::new();
         let mut valid = Values::default();
         for param in declared() {

@@ -23,7 +23,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("POST", "/access/tfa/{userid}", add_factor)
             .params([user_id(), Param::choice("type", ["totp", "u2f", "webauthn", "recovery", "yubico"]).required()])
             .params([Param::text("description").length(0, 255), Param::text("password").length(5, 64)])
-            .params(["totp", "value"].map(Param::text))
+            .params(["totp", "value", "challenge"].map(Param::text))
             .closed_to_tokens()
             .guard(self_or_manager),
         Route::new("PUT", "/access/users/{userid}/unlock-tfa", unlock).params([user_id()]).guard(manager),

@@ -17,7 +17,11 @@ const TYPES: &str = "bridge bond eth alias vlan fabric OVSBridge OVSBond OVSPort
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
-        Route::new("GET", "/nodes/{node}/network", interfaces).params([Param::choice("type", TYPES.split(' '))]),
+        Route::new("GET", "/nodes/{node}/network", interfaces).params([
+            Param::choice("type", TYPES.split(' ').filter(|name| !["fabric", "include_sdn"].contains(name)))
+                .until(Release::V8),
+            Param::choice("type", TYPES.split(' ')).since(Release::V9),
+        ]),
         Route::new("GET", "/nodes/{node}/status", status).needs("/nodes/{node}", &["Sys.Audit"]),
     ]
 }

@@ -13,12 +13,12 @@ use crate::scope::Scope;
 
 pub(super) fn routes() -> Vec<Route> {
     let id = || Param::formatted("poolid", "pve-poolid");
-    let member_type = || Param::choice("type", ["qemu", "lxc", "storage"]).requires("poolid");
+    let member_type = || Param::choice("type", ["qemu", "lxc", "storage"]);
     let writing = |route: Route| route.params([id().required()]).needs("/pool/{poolid}", &["Pool.Allocate"]);
     let mut routes = vec![
-        Route::new("GET", "/pools", list).params([id(), member_type()]),
+        Route::new("GET", "/pools", list).params([id(), member_type().requires("poolid")]),
         Route::new("GET", "/pools/{poolid}", async |call: Call| describe(&call))
-            .params([id(), member_type()])
+            .params([id().required(), member_type()])
             .needs("/pool/{poolid}", &["Pool.Audit"]),
         writing(Route::new("POST", "/pools", create)).params([Param::text("comment")]),
     ];

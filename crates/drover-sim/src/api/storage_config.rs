@@ -1,5 +1,6 @@
 //! The cluster's storage definitions.
 
+use drover_schema::Release;
 use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
 
@@ -17,7 +18,10 @@ const FILE_SERVER: &str = "198.51.100.250";
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
-        Route::new("GET", "/storage", list).params([Param::choice("type", TYPES.split(' '))]),
+        Route::new("GET", "/storage", list).params([
+            Param::choice("type", TYPES.split(' ').chain(["glusterfs"])).until(Release::V8),
+            Param::choice("type", TYPES.split(' ')).since(Release::V9),
+        ]),
         Route::new("GET", "/storage/{storage}", read).needs("/storage/{storage}", &["Datastore.Allocate"]),
     ]
 }

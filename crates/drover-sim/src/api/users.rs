@@ -1,5 +1,6 @@
 //! Users and their API tokens.
 
+use drover_schema::Release;
 use serde_json::{Value, json};
 
 use super::access::REALMS;
@@ -47,7 +48,11 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("GET", "/access/users/{userid}/token", list_tokens).params([user_id()]).guard(self_or_manager),
         of_token(Route::new("GET", token, read_token)),
         of_token(Route::new("POST", token, add_token)).params(token_options()),
-        of_token(Route::new("PUT", token, update_token)).params(token_options()),
+        of_token(Route::new("PUT", token, update_token)).params(token_options()).params([Param::formatted(
+            "delete",
+            "pve-configid-list",
+        )
+        .since(Release::V9)]),
         of_token(Route::new("DELETE", token, delete_token)),
     ]
 }
@@ -222,7 +227,16 @@ async fn add_token(call: Call) -> Outcome<Value> {
 async fn update_token(call: Call) -> Outcome<Value> {
     let params = &call.params;
     named_token(&mut call.scope().access, params)?;
-    let edit = |scope: &mut Scope<'_>| Ok(edit_token(named_token(&mut scope.access, params)?, params));
+    let edit = |scope: &mut Scope<'_>| {
+        let token = named_token(&mut scope.access, params)?;
+        for name in params.list("delete") {
+            if name != "comment" {
+                return Err(Refusal::parameter("delete", format!("unknown option '{name}'")));
+            }
+            token.comment = None;
+        }
+        Ok(edit_token(token, params))
+    };
     call.edit_user_config("updating token info failed", edit).await
 }
 

@@ -97,3 +97,11 @@ async fn a_container_on_zfs_gets_a_subvolume() {
     ok!(cluster, "POST {CT}/clone newid=201");
     assert_eq!(volume_of(&cluster, &format!("{LXC}/201"), "rootfs").await, "it:basevol-200-disk-0/subvol-201-disk-0");
 }
+
+#[tokio::test]
+async fn a_filter_takes_only_what_its_release_knows() {
+    use drover_sim::Release::{V8, V9};
+    ok!(Cluster::of(V8), "GET /storage type=glusterfs");
+    refused!(Cluster::of(V9), "GET /storage type=glusterfs");
+    assert!(refused!(Cluster::new(), "GET /nodes/pve1/storage content=iso,disks").ends_with("content type 'disks'"));
+}
