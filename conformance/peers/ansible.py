@@ -23,7 +23,8 @@ class Ansible:
         """Runs a module as a program with a file of arguments, which spares the start of Ansible for each step."""
         file = self.folder / "arguments.json"
         login = self._address() | {"api_password": self.sim.password}
-        file.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": login | arguments}))
+        # `no_log` keeps the call out of the system log.
+        file.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": login | arguments | {"_ansible_no_log": True}}))
         name = f"ansible_collections.{COLLECTIONS[self.generation]}.plugins.modules.{module}"
         return dict(json.loads(run_peer(self.sim, self.folder, self._program("python"), "-m", name, file).stdout))
 
@@ -46,6 +47,7 @@ class Ansible:
             self.folder,
             *map(str, command),
             playbook,
+            ANSIBLE_NO_TARGET_SYSLOG="1",
             ANSIBLE_PIPELINING="1",
             ANSIBLE_REMOTE_TEMP=str(self.folder),
         )
@@ -61,7 +63,7 @@ class Ansible:
 
     @staticmethod
     def _expect(wanted: str, result: Result) -> Result:
-        found = "failed" if result.get("failed") else "changed" if result["changed"] else "ok"
+        found = "failed" if result.get("failed") else "changed" if result.get("changed") else "ok"
         if found != wanted:
             raise AssertionError(f"the task is {found}, not {wanted}: {result.get('msg')}")
         return result

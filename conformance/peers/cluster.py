@@ -62,5 +62,14 @@ class Cluster:
             row["volid"].partition(":")[2]: row["size"] for row in rows if row.get("vmid", VM_TEMPLATE) != VM_TEMPLATE
         }
 
+    def files(self, content: str) -> dict[str, int]:
+        """The size of each such file on the first node's `local`."""
+        self.tasks()
+        return {row["volid"]: row["size"] for row in self.api.get("/nodes/pve1/storage/local/content", content=content)}
+
+    def snapshots(self, vmid: int) -> dict[str, str | None]:
+        """Each snapshot's parent. The present state is among them, as `current`."""
+        return {row["name"]: row.get("parent") for row in self.api.get(f"{self.path(vmid)}/snapshot")}
+
     def _tasks(self, source: str) -> list[dict[str, Any]]:
         return [task for node in NODES for task in self.api.get(f"/nodes/{node}/tasks", source=source, limit=1000)]

@@ -99,6 +99,18 @@ def test_a_vms_life(ansible: Ansible, cluster: Cluster) -> None:
     assert (cluster.guests(), cluster.volumes()) == ({}, {})
 
 
+def test_a_running_vm_migrates_only_from_shared_storage(ansible: Ansible, cluster: Cluster) -> None:
+    cluster.add_vm(100, "db", scsi0="shared:4", start=1)
+    ansible.changes("proxmox_kvm", name="db", node="pve2", migrate=True)
+    assert (cluster.path(100), cluster.status(100)) == ("/nodes/pve2/qemu/100", "running")
+
+    # Neither generation passes `with-local-disks`.
+    cluster.add_vm(101, "cache", scsi0="local-lvm:4", start=1)
+    ansible.fails("proxmox_kvm", name="cache", node="pve2", migrate=True, timeout=2)
+    assert sorted(cluster.outcomes("qmigrate")) == ["OK", "migration aborted"]
+    assert (cluster.path(101), cluster.status(101)) == ("/nodes/pve1/qemu/101", "running")
+
+
 def test_a_playbook_makes_its_guests_once_and_removes_them(ansible: Ansible, cluster: Cluster) -> None:
     playbooks = Path(__file__).parent / "playbooks"
     assert ansible.play(playbooks / "up.yaml", ostemplate=OSTEMPLATE) == 4

@@ -118,7 +118,7 @@ class TestSeenOnProxmox:
         assert after.pop("hwaddr") != before.pop("hwaddr")
         assert after == before
 
-    @pytest.mark.parametrize("option", [{"description": "the shop"}], ids=["description"])
+    @pytest.mark.parametrize("option", [{"tags": ["a", "b"]}, {"description": "the shop"}], ids=["tags", "description"])
     def test_an_equal_value_counts_as_changed(
         self, ansible: Ansible, cluster: Cluster, option: dict[str, object]
     ) -> None:

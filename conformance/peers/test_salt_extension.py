@@ -31,6 +31,21 @@ def test_a_containers_life(salt: SaltCloud, cluster: Cluster) -> None:
     assert (cluster.guests(), cluster.volumes()) == ({}, {})
 
 
+def test_a_vms_life(salt: SaltCloud, cluster: Cluster) -> None:
+    options = {"node": "pve1", "vmid": 100, "name": "db", "cores": 2, "scsi0": "local-lvm:8"}
+    assert salt.create("db", technology="qemu", create=options)["Error"] == NO_DEPLOY
+    assert (cluster.status(100), cluster.volumes()) == ("running", {"vm-100-disk-0": 8 * GIB})
+
+    salt.ask("-a", "reconfigure", "db", "cores=4")
+    assert cluster.config(100, current=1)["cores"] == 2
+    assert salt.ask("-a", "shutdown", "db")["db"]["state"] == cluster.status(100) == "stopped"
+    assert salt.ask("-a", "show_instance", "db")["db"]["config"] == cluster.config(100, current=1)
+    assert cluster.config(100, current=1)["cores"] == 4
+
+    assert salt.ask("-d", "db") == {"db": None}
+    assert (cluster.guests(), cluster.volumes()) == ({}, {})
+
+
 def test_a_guest_of_each_type_is_cloned(salt: SaltCloud, cluster: Cluster) -> None:
     cluster.add_container(100, "base")
     salt.create("web", technology="lxc", clone={"vmid": 100, "newid": 101, "hostname": "web"})
