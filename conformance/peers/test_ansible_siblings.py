@@ -112,3 +112,13 @@ def test_high_availability(ansible: Ansible, cluster: Cluster, release: int) -> 
     wait_until(lambda: whereabouts() == ("pve2", "running"), "the VM runs on its node")
     ansible.changes("proxmox_cluster_ha_resources", **resource, state="absent")
     assert cluster.api.get("/cluster/ha/resources") == []
+
+
+def test_a_backup_is_restored(ansible: Ansible, cluster: Cluster) -> None:
+    cluster.add_vm(100, "db", cores=2, scsi0="local-lvm:4")
+    ansible.changes("proxmox_backup", node="pve1", mode="include", vmids=[100], storage="local", wait=True)
+    [backup] = cluster.api.get("/nodes/pve1/storage/local/content", content="backup")
+    assert backup["notes"] == "db"
+    ansible.changes("proxmox_kvm", node="pve1", vmid=101, archive=backup["volid"])
+    assert cluster.config(101).items() >= {"name": "db", "cores": 2}.items()
+    assert cluster.volumes() == {"vm-100-disk-0": 4 * GIB, "vm-101-disk-0": 4 * GIB}

@@ -147,6 +147,7 @@ fn content_row(id: &str, content: &str, name: VolumeName<'_>, volume: &Volume) -
         "used": name.owner.map(|_| volume.used),
         "ctime": volume.created,
         "vmid": guest_of(name),
+        "notes": volume.notes,
         "subtype": name.backup_of().map(|(kind, _)| kind),
         "parent": name.base.map(|base| if base.contains('/') { format!("../{base}") } else { format!("{base}@__base__") }),
     })])

@@ -37,6 +37,9 @@ pub(crate) struct Volume {
     /// Those known of a downloaded file, by algorithm.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) checksums: BTreeMap<String, String>,
+    /// Those of a backup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) notes: Option<String>,
     /// No config has named it yet, so it goes if its worker is killed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) provisional: bool,

@@ -3,7 +3,7 @@
 use drover_schema::GuestKind;
 use serde_json::Value;
 
-use super::{by_kind, date, errand, locking, power};
+use super::{backup_notes, by_kind, date, errand, locking, power};
 use crate::call::Call;
 use crate::cluster::{Backup, Config, MIB, Vmid, Volume};
 use crate::disk::{Disk, is_unused_key};
@@ -24,6 +24,7 @@ pub(super) fn routes() -> Vec<Route> {
             Param::choice("compress", ["0", "1", "gzip", "lzo", "zstd"]),
             Param::boolean("all"),
             Param::text("pool"),
+            Param::text(backup_notes::PARAMETER).length(0, 1024).requires("storage"),
             // A storage keeps all backups unless it is told otherwise, so there is never one to remove.
             Param::boolean("remove"),
         ]),
@@ -53,6 +54,7 @@ fn storage(call: &Call) -> &str {
 /// Guests of other nodes are passed over. With none left the answer is `OK`, and no task starts.
 async fn request(call: Call) -> Outcome<Value> {
     let vmids = chosen_guests(&call)?;
+    backup_notes::verify(call.params.text(backup_notes::PARAMETER))?;
     if vmids.is_empty() && !call.params.flag("all") {
         return Ok("OK".into());
     }
@@ -167,7 +169,11 @@ fn write_archive(job: &Call, kind: GuestKind, vmid: Vmid) -> Outcome {
     };
     let id = format!("{}:{name}", storage(job));
     job.log(format!("INFO: creating vzdump archive '{}'", scope.volume_path(&id)?));
-    let volume = Volume { size, used: size, created, ..Volume::default() };
+    let guest_name = config.get(by_kind(kind, "name", "hostname"));
+    let guest_name = guest_name.map_or_else(|| format!("{}{vmid}", by_kind(kind, "VM ", "CT")), str::to_owned);
+    let template = job.params.given(backup_notes::PARAMETER);
+    let notes = template.map(|template| backup_notes::render(template, &guest_name, &job.node, vmid));
+    let volume = Volume { size, used: size, created, notes, ..Volume::default() };
     scope.storage_mut(storage(job))?.volumes_mut(&job.node).insert(name, volume);
     let place = place(&scope, &id)?;
     scope.backups.entry(place).or_default().insert(id, backup);

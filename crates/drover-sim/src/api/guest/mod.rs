@@ -2,6 +2,7 @@
 
 pub(super) mod addresses;
 pub(super) mod backup;
+mod backup_notes;
 pub(super) mod checks;
 pub(super) mod date;
 mod destroy;

@@ -78,3 +78,17 @@ async fn a_backup_locks_its_guest() {
     assert_eq!(json!([cluster.row(100).await["status"], cluster.row(100).await["lock"]]), json!(["running", null]));
     assert_eq!(ok!(cluster, "POST /nodes/pve2/vzdump vmid=100"), "OK");
 }
+
+#[tokio::test]
+async fn a_backups_notes_come_from_a_template() {
+    let cluster = Cluster::with_vm("name=db scsi0=local-lvm:2").await;
+    let template = r"{{guestname}}\n{{vmid}}\\n@{{node}}";
+    ok!(cluster, "POST /nodes/pve1/vzdump vmid=100 storage=local notes-template={template}");
+    assert_eq!(ok!(cluster, "GET /nodes/pve1/storage/local/content content=backup")[0]["notes"], "db\n100\\n@pve1");
+
+    let template = r"{{name}}\t";
+    assert_has(
+        &refused!(cluster, "POST /nodes/pve1/vzdump vmid=100 storage=local notes-template={template}"),
+        "variable 'name' at char 4",
+    );
+}
