@@ -1,6 +1,7 @@
 """Plain calls to a Proxmox VE API, for setting a scene and for checking what a client really did."""
 
 import json
+import ssl
 import time
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +37,8 @@ class Api:
             address.hostname or "",
             address.port,
             cert_reqs="CERT_NONE",
+            # Without one, every connection loads all of the system's authorities.
+            ssl_context=urllib3.util.create_urllib3_context(cert_reqs=ssl.CERT_NONE),
             assert_fingerprint=fingerprint,
             retries=False,
             timeout=PATIENCE_SECONDS,

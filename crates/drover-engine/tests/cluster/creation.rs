@@ -41,7 +41,7 @@ async fn a_container_is_unprivileged_and_whole_on_both_releases() {
 
 #[tokio::test]
 async fn a_warning_of_two_tasks_is_reported_once() {
-    let lab = Lab::new().await;
+    let lab = Lab::of(Release::V9).await;
     let report = lab.run(&lab.plan(&fleet("a: {$CT}")).await).await;
     let [warning] = report.guests[0].warnings.as_slice() else { panic!("{report:#?}") };
     assert!(warning.contains("nesting"), "{warning}");

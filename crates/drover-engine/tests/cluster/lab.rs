@@ -60,8 +60,10 @@ pub(crate) fn outcomes(report: &Report) -> Vec<Outcome> {
 }
 
 impl Lab {
+    /// `conformance/schemas` runs the suite again on release 8, so a test that needs one release names it with `of`.
     pub(crate) async fn new() -> Self {
-        Self::of(Release::V9).await
+        let is_older = std::env::var_os("DROVER_TEST_RELEASE").is_some_and(|release| release == "8");
+        Self::of(if is_older { Release::V8 } else { Release::V9 }).await
     }
 
     pub(crate) async fn of(release: Release) -> Self {
@@ -71,6 +73,7 @@ impl Lab {
     /// The cluster that `scene` describes, or the default one.
     pub(crate) async fn with(scene: Option<&str>, adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::default();
+        settings.log = std::env::var_os("DROVER_TEST_TRAFFIC").map(Into::into);
         adjust(&mut settings);
         let sim = match scene {
             Some(scene) => Simulator::from_scene(scene, settings).unwrap(),

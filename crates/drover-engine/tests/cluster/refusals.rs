@@ -7,7 +7,7 @@ use crate::lab::{IMAGE, Lab, codes, fleet, fleet_with};
 
 #[tokio::test]
 async fn each_foreseeable_fault_of_a_new_guest_is_one_error() {
-    let lab = Lab::new().await;
+    let lab = Lab::of(Release::V9).await;
     lab.call("POST /nodes/pve1/qemu", &[("vmid", "100"), ("name", "plain")]).await;
     let small = format!("image: '{IMAGE}', storage: local-lvm, scsi0: {{size: 1G}}");
     let long = format!("description: {}", "x".repeat(8150));

@@ -26,6 +26,9 @@ impl User {
         let mut user = Self { home: TempDir::new().unwrap(), environment: BTreeMap::new() };
         user.set("HOME", &user.home.path().display().to_string());
         user.set("DROVER_SIM_TIME_SCALE", "0");
+        if let Ok(log) = std::env::var("DROVER_TEST_TRAFFIC") {
+            user.set("DROVER_SIM_LOG", &log);
+        }
         user
     }
 
@@ -159,7 +162,9 @@ pub(crate) struct Lab {
 
 impl Lab {
     pub(crate) async fn new(fleet: &str) -> Self {
-        let cluster = Simulator::new(Settings::default());
+        let mut settings = Settings::default();
+        settings.log = std::env::var_os("DROVER_TEST_TRAFFIC").map(Into::into);
+        let cluster = Simulator::new(settings);
         let server = cluster.serve(([127, 0, 0, 1], 0).into()).await.unwrap();
         let mut user = User::new();
         user.set("DROVER_URL", server.url());

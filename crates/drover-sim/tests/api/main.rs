@@ -12,7 +12,6 @@ mod losses;
 mod odd_input;
 mod pools;
 mod privileges;
-mod published;
 mod request_log;
 mod scenes;
 mod state_file;
