@@ -56,7 +56,14 @@ pub(crate) struct Backend {
 }
 
 impl Backend {
-    pub(crate) fn new(cluster: Cluster, tasks: Tasks, clock: Clock, settings: &Settings, store: Option<Store>) -> Self {
+    pub(crate) fn new(
+        mut cluster: Cluster,
+        tasks: Tasks,
+        clock: Clock,
+        settings: &Settings,
+        store: Option<Store>,
+    ) -> Self {
+        cluster.give_out_missing_contents();
         // A reopened cluster must not deal the same MAC addresses again.
         let random = fastrand::Rng::with_seed(settings.seed ^ cluster.revision.rotate_left(32));
         let usual_style = if cluster.release >= Release::V9 { ErrorStyle::Message } else { ErrorStyle::ReasonPhrase };

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::tasks::Task;
 
 /// Raise this when an older release could no longer read the file or would lose part of it, and keep reading the old.
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 /// Room for some 200,000 guests.
 const LARGEST_FILE: u64 = 256 << 20;
 

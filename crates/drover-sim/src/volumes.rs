@@ -61,7 +61,14 @@ impl Call {
             Some(_) => format!("{}/{name}", source.file),
             None => name,
         };
-        scope.add_volume(id, name, size, made)
+        let clone = scope.add_volume(id, name, size, made)?;
+        scope.copy_content(&self.node, base, self.source_snapshot(), &clone);
+        Ok(clone)
+    }
+
+    /// The snapshot that a clone reads from.
+    fn source_snapshot(&self) -> Option<&str> {
+        self.params.given("snapname")
     }
 
     pub(crate) async fn copy_data(&self, from: &str, to: &str) -> Outcome {
@@ -75,6 +82,7 @@ impl Call {
         if let Some(copy) = scope.volume_mut(&self.node, to) {
             copy.used = used;
         }
+        scope.copy_content(&self.node, from, self.source_snapshot(), to);
         Ok(())
     }
 
@@ -145,7 +153,8 @@ impl Scope<'_> {
 
     fn add_volume(&mut self, storage: &str, name: String, size: u64, made: &mut Vec<String>) -> Outcome<String> {
         let id = format!("{storage}:{name}");
-        let volume = Volume { size, created: self.clock.unix_time(), provisional: true, ..Volume::default() };
+        let (created, content) = (self.clock.unix_time(), self.new_content());
+        let volume = Volume { size, created, content, provisional: true, ..Volume::default() };
         let node = self.node;
         self.storage_mut(storage)?.volumes_mut(node).insert(name, volume);
         made.push(id.clone());

@@ -101,7 +101,7 @@ async fn store(call: Call, name: String) -> Outcome {
     if scope.storage(storage)?.free_space(&call.node) < volume.used {
         return Err(wget_failure(3));
     }
-    let volume = Volume { created: scope.clock.unix_time(), ..volume };
+    let volume = Volume { created: scope.clock.unix_time(), content: scope.new_content(), ..volume };
     scope.storage_mut(storage)?.volumes_mut(&call.node).insert(name, volume);
     call.commit();
     call.log(format!("download of '{url}' to '{path}' finished"));

@@ -63,12 +63,12 @@ async fn copy(call: Call, node: String, name: String, file: Volume) -> Outcome {
     call.log(format!("file size is: {}", file.used));
     call.work(COPY_TIME).await?;
     let mut scope = call.scope();
-    let (created, storage) = (scope.clock.unix_time(), scope.storage_mut(id)?);
+    let (created, content, storage) = (scope.clock.unix_time(), scope.new_content(), scope.storage_mut(id)?);
     storage.volumes_mut(&node).remove(&name);
     if storage.free_space(&node) < file.used {
         fail!("import failed: cp: error writing '{path}': No space left on device");
     }
-    storage.volumes_mut(&node).insert(name, Volume { created, ..file });
+    storage.volumes_mut(&node).insert(name, Volume { created, content, ..file });
     call.commit();
     call.log("finished file import successfully");
     Ok(())

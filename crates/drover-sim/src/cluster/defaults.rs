@@ -25,6 +25,7 @@ impl Cluster {
         Self {
             release,
             revision: 0,
+            last_content: 0,
             has_lost_quorum: false,
             datacenter: Datacenter::default(),
             storages: storages(&nodes, now),

@@ -3,6 +3,7 @@
 mod access;
 mod backup;
 mod config;
+mod content;
 mod datacenter;
 mod defaults;
 pub(crate) mod guest;
@@ -23,6 +24,7 @@ use tokio::time::Instant;
 pub(crate) use self::access::{Access, Pool, Privileges, Token, User, is_acl_path, is_name, is_token_name, is_user_id};
 pub(crate) use self::backup::Backup;
 pub(crate) use self::config::Config;
+pub use self::content::Content;
 pub(crate) use self::datacenter::Datacenter;
 pub(crate) use self::defaults::ADMIN_TOKEN;
 pub(crate) use self::guest::{Guest, Unfinished};
@@ -51,6 +53,9 @@ pub(crate) struct Cluster {
     pub(crate) release: Release,
     /// How often it has been saved.
     pub(crate) revision: u64,
+    /// The latest id of a [`Content`].
+    #[serde(default)]
+    last_content: u64,
     pub(crate) datacenter: Datacenter,
     pub(crate) nodes: BTreeMap<String, Node>,
     pub(crate) storages: BTreeMap<String, Storage>,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Vmid, Volume, VolumeName};
+use super::{Content, Vmid, Volume, VolumeName};
 
 #[derive(Default, Deserialize)]
 #[serde(from = "BTreeMap<String, Volume>")]
@@ -53,6 +53,10 @@ impl Shelf {
         self.totals = (self.totals.0 - u128::from(volume.size), self.totals.1 - u128::from(volume.used));
         self.lent = Some(name.to_owned());
         Some(volume)
+    }
+
+    pub(super) fn contents_mut(&mut self) -> impl Iterator<Item = &mut Content> {
+        self.volumes.values_mut().map(|volume| &mut volume.content)
     }
 
     pub(crate) fn insert(&mut self, name: String, volume: Volume) {

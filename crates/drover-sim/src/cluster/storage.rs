@@ -1,11 +1,12 @@
 //! Storages, their volumes, and what a volume's name says about it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::shelf::Shelf;
-use super::{Cluster, StorageKind, Vmid};
+use super::{Cluster, Content, StorageKind, Vmid};
 use crate::refusal::{Outcome, Refusal, fail};
 
 /// The one place that holds a shared storage's volumes.
@@ -34,6 +35,14 @@ pub(crate) struct Volume {
     /// The space that it takes up.
     pub(crate) used: u64,
     pub(crate) created: u64,
+    #[serde(default)]
+    pub(crate) content: Content,
+    /// What it held at each of its guest's snapshots, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) snapshots: BTreeMap<String, Content>,
+    /// Those of a small file. They may be secret, so they are not stored.
+    #[serde(skip)]
+    pub(crate) bytes: Option<Arc<[u8]>>,
     /// Those known of a downloaded file, by algorithm.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) checksums: BTreeMap<String, String>,
@@ -78,6 +87,17 @@ impl Storage {
 
     pub(crate) fn volumes_of(&self, node: &str, vmid: Vmid) -> impl Iterator<Item = (&String, &Volume)> + use<'_> {
         self.shelf(node).into_iter().flat_map(move |shelf| shelf.owned_by(vmid))
+    }
+
+    /// Each with its node, unless the storage is shared, and its name.
+    pub(crate) fn all_volumes(&self) -> impl Iterator<Item = (Option<&str>, &String, &Volume)> {
+        self.volumes.iter().flat_map(|(place, shelf)| {
+            shelf.iter().map(move |(name, volume)| ((place != EVERYWHERE).then_some(place.as_str()), name, volume))
+        })
+    }
+
+    pub(super) fn contents_mut(&mut self) -> impl Iterator<Item = &mut Content> {
+        self.volumes.values_mut().flat_map(Shelf::contents_mut)
     }
 
     pub(crate) fn volumes_mut(&mut self, node: &str) -> &mut Shelf {

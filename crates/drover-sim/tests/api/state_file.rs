@@ -1,5 +1,6 @@
 //! A cluster that is kept on disk, and one whose process was killed.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -36,10 +37,10 @@ async fn one_opener_at_a_time_finds_what_the_last_left() {
 async fn a_file_that_cannot_be_read_is_left_as_it_is() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("sim.json");
-    for (text, is_newer) in [("", false), (r#"{"format": 1, "cluster": {}}"#, false), (r#"{"format": 3}"#, true)] {
+    for (text, is_newer) in [("", false), (r#"{"format": 1, "cluster": {}}"#, false), (r#"{"format": 4}"#, true)] {
         fs::write(&path, text).unwrap();
         match open(&path).await.err().unwrap() {
-            Error::Newer { version: 3, .. } if is_newer => {}
+            Error::Newer { version: 4, .. } if is_newer => {}
             Error::Damaged { .. } if !is_newer => {}
             other => panic!("{text}: {other}"),
         }
@@ -61,6 +62,26 @@ async fn a_file_of_format_1_is_still_read() {
     assert_eq!(cluster.volumes("local-lvm").await, ["local-lvm:vm-100-disk-0", "local-lvm:vm-200-disk-0"]);
     assert_eq!(column(&ok!(cluster, "GET /pools/shop")["members"], "id"), ["qemu/100"]);
     assert_eq!(ok!(cluster, "GET /access/permissions userid=ops@pve")["/vms/100"]["VM.Audit"], 0);
+}
+
+/// Never edit this sample either. Its volumes, its snapshot and its backup tell of no content.
+#[tokio::test]
+async fn a_file_of_format_2_is_still_read_and_its_volumes_get_a_lasting_content() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("sim.json");
+    fs::write(&path, include_str!("format-2.json")).unwrap();
+    let cluster = open(&path).await.unwrap();
+    assert_eq!(column(&ok!(cluster, "GET /cluster/ha/resources"), "sid"), ["vm:100"]);
+    ok!(cluster, "POST {VM}/snapshot/old/rollback");
+    ok!(cluster, "POST {QEMU} vmid=101 archive=local:backup/vzdump-qemu-100-2026_12_26-07_28_10.vma");
+    cluster.0.write_to(100, "scsi1").unwrap();
+    let before = cluster.0.volumes();
+    cluster.0.close().await.unwrap();
+
+    let cluster = open(&path).await.unwrap();
+    assert_eq!(cluster.0.volumes(), before);
+    ok!(cluster, "PUT {VM}/config scsi2=local-lvm:1");
+    assert_eq!(BTreeSet::from_iter(cluster.0.volumes().iter().map(|it| it.content.id)).len(), before.len() + 1);
 }
 
 #[tokio::test]

@@ -25,11 +25,13 @@ async fn the_receiving_node_copies_the_file_and_overwrites_silently() {
         ok!(Direct::anonymous(&cluster), "POST /access/ticket username=root@pam password={}", cluster.0.password());
     let mut client = Direct::with_ticket(&cluster, &login);
     client.headers.retain(|(name, _)| name == "Cookie");
-    for file in ["a".repeat(600_000), "short\r\n".to_owned()] {
+    for file in ["a".repeat(1 << 20), "b".repeat((1 << 20) + 1), "short\r\n".to_owned()] {
         let upid = upload(&client, "pve2", &[("content", "iso")], "my disc.iso", &file).await.unwrap();
         assert!(upid.as_str().unwrap().starts_with("UPID:pve1:") && upid.as_str().unwrap().contains(":imgcopy::"));
         assert_eq!(ended(&cluster, &upid).await, "OK");
         assert_eq!(sizes(&cluster, "pve2").await, [file.len().to_string()]);
+        let kept = (file.len() <= 1 << 20).then(|| file.into_bytes());
+        assert!(cluster.0.bytes_of("pve2", "local:iso/my_disc.iso") == kept);
     }
     ok!(cluster, "GET /nodes/pve2/storage/local/content/local:iso/my_disc.iso");
     assert!(sizes(&cluster, "pve1").await.is_empty());

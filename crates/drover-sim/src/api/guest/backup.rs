@@ -1,4 +1,4 @@
-//! Backing guests up with `vzdump`. An archive keeps a guest's config and the sizes of its disks.
+//! Backing guests up with `vzdump`. An archive keeps a guest's config and the size and content of its disks.
 
 use drover_schema::GuestKind;
 use serde_json::Value;
@@ -144,11 +144,14 @@ fn is_saved(kind: GuestKind, disk: &Disk) -> bool {
 fn write_archive(job: &Call, kind: GuestKind, vmid: Vmid) -> Outcome {
     let mut scope = job.scope();
     let config = scope.config(kind, vmid)?;
-    let (mut backup, mut size) = (Backup { kind, values: config.values.clone(), sizes: Default::default() }, MIB);
+    let mut backup =
+        Backup { kind, values: config.values.clone(), sizes: Default::default(), contents: Default::default() };
+    let mut size = MIB;
     backup.values.retain(|key, _| key != "lock" && key != "parent" && !is_unused_key(key));
     for disk in config.disks(kind).into_iter().filter(|disk| is_saved(kind, disk)) {
         size = size.saturating_add(scope.volume(&job.node, disk.volume()).map_or(0, |volume| volume.used));
         backup.sizes.insert(disk.key.clone(), scope.volume_size(disk.volume())?);
+        backup.contents.extend(scope.content(&job.node, disk.volume()).map(|content| (disk.key, content)));
     }
     let compression = match job.params.text("compress") {
         "1" | "lzo" => ".lzo",
@@ -173,7 +176,7 @@ fn write_archive(job: &Call, kind: GuestKind, vmid: Vmid) -> Outcome {
     let guest_name = guest_name.map_or_else(|| format!("{}{vmid}", by_kind(kind, "VM ", "CT")), str::to_owned);
     let template = job.params.given(backup_notes::PARAMETER);
     let notes = template.map(|template| backup_notes::render(template, &guest_name, &job.node, vmid));
-    let volume = Volume { size, used: size, created, notes, ..Volume::default() };
+    let volume = Volume { size, used: size, created, notes, content: scope.new_content(), ..Volume::default() };
     scope.storage_mut(storage(job))?.volumes_mut(&job.node).insert(name, volume);
     let place = place(&scope, &id)?;
     scope.backups.entry(place).or_default().insert(id, backup);

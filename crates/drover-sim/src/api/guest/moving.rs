@@ -131,6 +131,8 @@ async fn copy_and_switch(call: &Call, kind: GuestKind, mut disk: Disk) -> Outcom
             }
         };
         let mut scope = call.scope();
+        let content = scope.content(&call.node, &old);
+        scope.set_content(&call.node, &new, content);
         let mut config = scope.config(kind, owner)?;
         if config.is_template() && !disk.is_cdrom() && scope.can_become_base(&new) {
             new = scope.make_base(&new)?;

@@ -7,7 +7,7 @@ use super::features::Feature;
 use super::{by_kind, locking, path, power};
 use crate::api::{ha, object, qemu};
 use crate::call::Call;
-use crate::cluster::{Config, StorageKind};
+use crate::cluster::{Config, StorageKind, Volume};
 use crate::disk::is_unused_key;
 use crate::options;
 use crate::params::Param;
@@ -111,12 +111,24 @@ async fn create(call: Call, kind: GuestKind) -> Outcome<Value> {
             return Err(refusal);
         }
         let _flock = call.lock_config(kind, call.vmid()).await.inspect_err(|_| locking::abandon(&call))?;
+        on_volumes(&call, kind, |volume| {
+            volume.snapshots.insert(name.clone(), volume.content);
+        });
         locking::finish(&call, kind, |config| {
             config.snapshot_mut(&name)?.remove("snapstate");
             config.set("parent", name);
             Ok(())
         })
     }))
+}
+
+/// Acts on each volume of the snapshot that the call names.
+fn on_volumes(call: &Call, kind: GuestKind, act: impl Fn(&mut Volume)) {
+    let mut scope = call.scope();
+    let snapshot = scope.guest(kind, call.vmid()).and_then(|guest| guest.config.at(call.params.get("snapname")));
+    for disk in snapshot.map(|it| it.disks(kind)).unwrap_or_default().iter().filter(|disk| !disk.is_cdrom()) {
+        scope.volume_mut(&call.node, disk.volume()).map(&act);
+    }
 }
 
 /// Returns the volume for the VM's memory, if that is saved too.
@@ -181,6 +193,7 @@ async fn delete(call: Call, kind: GuestKind) -> Outcome<Value> {
             call.lock_config(kind, call.vmid()).await
         };
         let _flock = deleted.await.inspect_err(|_| locking::abandon(&call))?;
+        on_volumes(&call, kind, |volume| volume.snapshots.retain(|other, _| other != name));
         locking::finish(&call, kind, |config| forget(config, kind, name))
     }))
 }
@@ -197,10 +210,12 @@ async fn roll_back(call: Call, kind: GuestKind) -> Outcome<Value> {
             call.lock_config(kind, vmid).await
         };
         let flock = rolled_back.await.inspect_err(|_| locking::abandon(&call))?;
+        let name = call.params.text("snapname");
+        on_volumes(&call, kind, |volume| volume.content = *volume.snapshots.get(name).unwrap_or(&volume.content));
         let generation = snapshot.flag("vmgenid").then(|| call.scope().new_uuid());
         locking::finish(&call, kind, |config| {
             revert(config, kind, &snapshot)?;
-            config.set("parent", call.params.text("snapname"));
+            config.set("parent", name);
             config.values.extend(generation.map(|id| ("vmgenid".to_owned(), id)));
             Ok(())
         })?;

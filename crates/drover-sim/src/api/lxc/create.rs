@@ -185,6 +185,9 @@ async fn unpack(call: &Call, config: &mut Config) -> Outcome {
     let path = call.scope().volume_path(template)?;
     call.log(format!("extracting archive '{path}'"));
     call.work(UNPACK_TIME).await?;
+    if let Some(root) = config.disk(KIND, "rootfs") {
+        call.scope().copy_content(&call.node, template, None, root.volume());
+    }
 
     let name = template.rsplit('/').next().unwrap_or_default();
     let ostype = DISTRIBUTIONS.iter().find(|(word, _)| name.contains(word)).map_or("debian", |(_, ostype)| ostype);

@@ -60,7 +60,9 @@ pub(super) async fn unpack(call: &Call, config: &mut Config) -> Outcome {
     call.log(format!("restoring '{}' now..", call.params.text("ostemplate")));
     call.work(RESTORE_TIME).await?;
     let mut scope = call.scope();
+    let backup = backup::open(&scope, call.params.text("ostemplate"))?;
     for mut mount in config.disks(KIND) {
+        scope.set_content(&call.node, mount.volume(), backup.contents.get(&mount.key).copied());
         if config.is_template() && scope.can_become_base(mount.volume()) {
             mount.set_volume(&scope.make_base(mount.volume())?);
             config.set(&mount.key, mount.print());

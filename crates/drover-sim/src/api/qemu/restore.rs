@@ -54,6 +54,7 @@ async fn restore(call: &Call, overrides: Values, made: &mut Vec<String>) -> Outc
     }
     call.work(RESTORE_TIME).await?;
     for mut drive in drives {
+        call.scope().set_content(&call.node, drive.volume(), backup.contents.get(&drive.key).copied());
         if config.is_template() && !drive.is_cdrom() && call.scope().can_become_base(drive.volume()) {
             drive.set_volume(&call.scope().make_base(drive.volume())?);
         }

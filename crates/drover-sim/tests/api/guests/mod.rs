@@ -2,6 +2,7 @@
 
 mod agent;
 mod backups;
+mod contents;
 mod ha;
 mod leftovers;
 mod migration;

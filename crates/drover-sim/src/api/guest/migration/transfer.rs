@@ -119,6 +119,13 @@ impl<'a> Transfer<'a> {
     pub(super) fn arrive(&self, mut config: Config) -> Outcome {
         config.rename_volumes(self.kind, &self.sent);
         let (mut scope, vmid) = (self.there.scope(), self.here.vmid());
+        // A running VM writes until the last moment, so the copies are whole only now.
+        for (volume, copy) in &self.sent {
+            let source = scope.volume(&self.here.node, volume).cloned();
+            if let Some((source, copy)) = source.zip(scope.volume_mut(&self.there.node, copy)) {
+                (copy.content, copy.snapshots) = (source.content, source.snapshots);
+            }
+        }
         scope.move_guest(vmid, &self.there.node);
         self.here.commit();
         scope.write_config(self.kind, vmid, &config)
