@@ -22,6 +22,8 @@ mod origin;
 mod plan;
 mod planner;
 mod scalar;
+#[allow(missing_docs, dead_code, reason = "public only through `internal`")]
+mod seed;
 mod selection;
 mod selector;
 mod settings;
@@ -43,7 +45,8 @@ pub use origin::{Origin, Sourced};
 pub use plan::{Action, Change, Difference, Effect, GuestPlan, Plan, Prerequisite, Stray};
 pub use selector::{Goal, Selector};
 pub use wanted::{
-    GUEST_KEYS, Image, ImageSource, Source, State, Wanted, WantedGuest, Written, WrittenOption, is_secret_option,
+    GUEST_KEYS, Image, ImageSource, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
+    is_secret_option,
 };
 
 /// For `drover-engine` of the same version alone. Nothing here is promised to last.
@@ -55,6 +58,7 @@ pub mod internal {
     pub use crate::job::{Download, Gate, Job, Need};
     pub use crate::mark::INDEX_TAG_PREFIX;
     pub use crate::planner::plan;
+    pub use crate::seed::Seed;
     pub use crate::snapshot::{Fact, Listed, Observed, Place, Read, Snapshot};
     pub use crate::storage::Storage;
 }

@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use drover_schema::GuestKind;
 
@@ -79,6 +80,14 @@ pub struct WantedGuest {
     pub after: Vec<Sourced<String>>,
     /// Proxmox's options, weakest first. A key may repeat: later entries override earlier ones, property by property.
     pub options: Vec<WrittenOption>,
+    /// A former key, whose guest is this one.
+    pub renamed_from: Option<Sourced<String>>,
+    /// What cloud-init gets in the place of what Proxmox would give it.
+    pub user_data: Option<Sourced<UserData>>,
+    /// A switch, or a map of the HA resource's options.
+    pub ha: Option<Sourced<Written>>,
+    /// The group whose members go on different nodes.
+    pub spread: Option<Sourced<String>>,
 }
 
 impl WantedGuest {
@@ -96,6 +105,10 @@ impl WantedGuest {
             state: None,
             after: Vec::new(),
             options: Vec::new(),
+            renamed_from: None,
+            user_data: None,
+            ha: None,
+            spread: None,
         }
     }
 
@@ -121,13 +134,13 @@ impl WantedGuest {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Source {
-    /// A template, by name or VMID.
+    /// A guest of the same fleet by its key, or else a template by name or VMID.
     Clone(String),
     /// A disk image that becomes a VM's boot disk, or a container's template.
     Image(Image),
 }
 
-/// A disk image or container template.
+/// A disk image, a container template or an ISO.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Image {
@@ -154,6 +167,31 @@ pub enum ImageSource {
     Volume(String),
     /// At a URL that the node downloads.
     Url(String),
+    /// On this machine, from where it is uploaded.
+    File(PathBuf),
+}
+
+/// Cloud-init user data.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UserData {
+    /// The text, as the guest gets it.
+    pub text: String,
+    /// Whether the front end knows of a secret in it.
+    pub holds_secret: bool,
+}
+
+impl UserData {
+    /// User data in which no secret is known to be.
+    pub fn new(text: String) -> Self {
+        Self { text, holds_secret: false }
+    }
+}
+
+impl fmt::Debug for UserData {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("UserData").finish_non_exhaustive()
+    }
 }
 
 /// The `state` of a guest.
@@ -210,6 +248,12 @@ pub enum Written {
     List(Vec<Sourced<String>>),
     /// The properties of a property string.
     Map(Vec<WrittenOption>),
+    /// The option or property is to be removed. So are `pool`, `ha`, `spread` and `user_data`, unless the guest has them.
+    Unset,
+    /// Proxmox's own text, which is not checked against drover's tables.
+    Raw(String),
+    /// The ISO that a drive's `image` property names.
+    Image(Image),
 }
 
 /// Whether the value of the option `key` must never be shown.

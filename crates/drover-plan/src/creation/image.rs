@@ -34,6 +34,7 @@ pub(super) fn provide(view: &View, target: &Target, image: &Image, draft: &mut D
     let url = match &image.source.value {
         ImageSource::Volume(volume) => return Some(Sourced::new(volume.clone(), origin)),
         ImageSource::Url(url) => url,
+        ImageSource::File(_) => return None,
     };
     let content = if kind == GuestKind::Qemu { "import" } else { "vztmpl" };
     let storages = target.storages();
@@ -104,6 +105,7 @@ pub(super) fn file_name(image: &Image, kind: GuestKind) -> Option<String> {
     let text = match &image.source.value {
         ImageSource::Volume(volume) => return Some(without_storage(volume).to_owned()),
         ImageSource::Url(url) => url,
+        ImageSource::File(_) => return None,
     };
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
     let name = url.path_segments()?.next_back()?;

@@ -14,7 +14,10 @@ pub(crate) fn stated_kind(guest: &WantedGuest) -> Option<Sourced<GuestKind>> {
     let of_image = || {
         let source = guest.source.as_ref()?;
         let Source::Image(image) = &source.value else { return None };
-        let (ImageSource::Volume(name) | ImageSource::Url(name)) = &image.source.value;
+        let name = match &image.source.value {
+            ImageSource::Volume(name) | ImageSource::Url(name) => name.as_str(),
+            ImageSource::File(path) => path.to_str()?,
+        };
         let name = name.split(['?', '#']).next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
         let is_archive = name.ends_with(".tar") || name.contains(".tar.");
         Some(Sourced::new(if is_archive { GuestKind::Lxc } else { GuestKind::Qemu }, source.origin))

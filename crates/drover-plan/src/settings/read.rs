@@ -119,7 +119,7 @@ impl Reader {
         let text = match &written.value {
             Written::Text(text) => Some(text.clone()),
             Written::List(items) => join_list(name, spec, items.iter().map(|item| item.value.as_str())),
-            Written::Map(_) => None,
+            _ => None,
         };
         match text {
             Some(text) => Some(respell(name, spec, &text)),
@@ -144,7 +144,8 @@ impl Reader {
     fn properties(&mut self, key: &str, format: &Format, written: &Sourced<Written>, into: &mut Setting) -> Option<()> {
         let pairs = match &written.value {
             Written::Map(pairs) => pairs.clone(),
-            Written::Text(text) => self.split(key, format, text, written.origin)?,
+            Written::Text(text) | Written::Raw(text) => self.split(key, format, text, written.origin)?,
+            Written::Unset | Written::Image(_) => return self.invalid(key, written.origin, "expected properties"),
             Written::List(items) if key == "boot" => {
                 vec![WrittenOption::new(
                     Sourced::new("order".into(), written.origin),
