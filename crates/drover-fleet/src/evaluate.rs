@@ -24,6 +24,8 @@ pub(crate) struct Scope {
     pub(crate) name: Option<Value>,
     pub(crate) index: Option<Value>,
     pub(crate) item: Option<Value>,
+    /// Whether a part of the list of items came from the environment or a command.
+    pub(crate) item_holds_secret: bool,
 }
 
 /// The `vars` of all files. Each is evaluated when first used, so their order is free and an unused command is not run.
@@ -31,6 +33,8 @@ pub(crate) struct Scope {
 pub(crate) struct Variables {
     written: BTreeMap<String, Item>,
     values: HashMap<String, Outcome<Value>>,
+    /// Those of which a part came from the environment or a command.
+    holding_secrets: HashSet<String>,
     in_progress: Vec<String>,
     inputs_used: HashSet<String>,
 }
@@ -74,6 +78,27 @@ impl Reader<'_> {
         self.depth += 1;
         let value = self.evaluate_content(item, scope);
         self.depth -= 1;
+        value
+    }
+
+    /// Also tells whether `read` took anything from the environment or a command, through variables too.
+    pub(crate) fn watch_for_secrets<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let before = std::mem::take(&mut self.has_read_secret);
+        let value = read(self);
+        let has_read_secret = self.has_read_secret;
+        self.has_read_secret |= before;
+        (value, has_read_secret)
+    }
+
+    /// Reads what can be done without, and reports nothing if that fails.
+    pub(crate) fn if_possible<T>(&mut self, read: impl FnOnce(&mut Self) -> Outcome<T>) -> Option<T> {
+        let problems = self.report.len();
+        let value = read(self).ok();
+        if self.report.len() > problems {
+            self.report.truncate(problems);
+            // The next use of a variable that failed here must say why.
+            self.variables.values.retain(|_, value| value.is_ok());
+        }
         value
     }
 
@@ -136,7 +161,10 @@ impl Reader<'_> {
         match name {
             "name" => return scope.name.clone().map(Ok),
             "index" => return scope.index.clone().map(Ok),
-            "item" => return scope.item.clone().map(Ok),
+            "item" => {
+                self.has_read_secret |= scope.item_holds_secret;
+                return scope.item.clone().map(Ok);
+            }
             _ => {}
         }
         if let Some((name, text)) = self.inputs.vars.get_key_value(name) {
@@ -144,6 +172,7 @@ impl Reader<'_> {
             return Some(Ok(jinja::from_plain(text)));
         }
         if let Some(value) = self.variables.values.get(name) {
+            self.has_read_secret |= self.variables.holding_secrets.contains(name);
             return Some(value.clone());
         }
         let written = self.variables.written.get(name)?.clone();
@@ -151,7 +180,8 @@ impl Reader<'_> {
             // Its mistakes are its own, and not those of the guest that happens to use it first.
             let guest = self.report.guest.take();
             self.variables.in_progress.push(name.to_owned());
-            let value = self.evaluate(&written, &Scope::default());
+            let (value, holds_secret) = self.watch_for_secrets(|reader| reader.evaluate(&written, &Scope::default()));
+            self.variables.holding_secrets.extend(holds_secret.then(|| name.to_owned()));
             self.variables.in_progress.pop();
             self.report.guest = guest;
             value.map(|value| jinja::to_value(&value))
@@ -176,6 +206,7 @@ impl Reader<'_> {
         let what = format!("`{}`", field.name());
         let argument = self.evaluate(&field.value, scope)?;
         let origin = argument.origin;
+        self.has_read_secret |= field.name() != "from_file";
         let directory = self.files.sources.directory(origin).to_owned();
         let reference = match (field.name(), &argument.content) {
             ("from_env", _) => {

@@ -19,7 +19,8 @@ pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<Wanted> {
     let declared = declarations::gather(reader, path)?;
     let name = name(reader, &declared);
     let vmid_range = declared.vmid_range.as_ref().and_then(|range| vmid_range(reader, range).ok());
-    let images = Images::read(reader, &declared.images);
+    let is_whole = !reader.inputs.identities_only;
+    let images = if is_whole { Images::read(reader, &declared.images) } else { Images::default() };
     let profiles = Profiles::read(reader, &declared);
     let (members, mut unreadable) = members::expand(reader, &declared.guests);
 
@@ -37,7 +38,7 @@ pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<Wanted> {
 
     reader.report.guest = None;
     // After a mistake, the template that uses a variable may not have been reached.
-    if reader.report.is_empty() {
+    if is_whole && reader.report.is_empty() {
         reader.check_inputs_used();
     }
 

@@ -5,13 +5,15 @@ use drover_schema::GuestKind;
 
 use crate::evaluate::Scope;
 use crate::images::Images;
-use crate::item::Field;
-use crate::jinja::boolean;
+use crate::item::{Field, Item};
+use crate::jinja::{boolean, is_template};
 use crate::layers::Layer;
+use crate::limits::VALUE_WEIGHT;
 use crate::members::Member;
-use crate::options;
 use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all};
+use crate::unset::{self, Removal};
+use crate::{ha, options, raw, user_data};
 
 /// The keys that say what a guest is made from. It is made from one thing, so each overrides the others.
 pub(crate) const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
@@ -39,19 +41,92 @@ pub(crate) fn read(
             outcomes.push(field.map(|field| settings.push(Setting { field, layer, is_inherited: *is_inherited })));
         }
     }
-    settings.retain(|setting| !reader.inputs.identities_only || IDENTITY_KEYS.contains(&setting.field.name()));
+    let mut guest = WantedGuest::new(member.key.clone());
+    let scope = &member.scope;
     drop_overridden(&mut settings);
+    if reader.inputs.identities_only {
+        // A clone goes before its template, but a destroy can do without that order.
+        if let Some(clone) = settings.iter().find(|setting| setting.field.name() == "clone") {
+            reader.if_possible(|reader| apply(reader, &mut guest, clone, scope, images));
+        }
+        settings.retain(|setting| IDENTITY_KEYS.contains(&setting.field.name()));
+    }
     outcomes.push(check_one_source(reader, &settings));
 
-    let mut guest = WantedGuest::new(member.key.clone());
-    let (own, options): (Vec<_>, Vec<_>) =
-        settings.iter().partition(|setting| GUEST_KEYS.contains(&setting.field.name()));
-    outcomes.extend(own.iter().map(|setting| apply(reader, &mut guest, setting, &member.scope, images)));
-    for layer in options.chunk_by(|one, next| one.layer == next.layer) {
-        let fields = layer.iter().map(|setting| &setting.field);
-        outcomes.push(options::read(reader, fields, &member.scope, &mut guest.options));
+    let raws = additive(reader, &settings, "raw", scope, &mut outcomes);
+    let mut removals = Vec::new();
+    for (layer, value) in additive(reader, &settings, "unset", scope, &mut outcomes) {
+        outcomes.push(unset::read(reader, &value).map(|read| removals.extend(read.into_iter().map(|it| (layer, it)))));
+    }
+    removals.retain(|(layer, removal)| settle_removal(&mut settings, *layer, removal));
+
+    for layer in 0..layers.len() {
+        let own: Vec<_> = settings.iter().filter(|setting| setting.layer == layer).collect();
+        let raw = raws.iter().find(|(of, _)| *of == layer).map(|(_, raw)| raw);
+        let removals: Vec<_> = removals.iter().filter(|(of, _)| *of == layer).map(|(_, removal)| removal).collect();
+        outcomes.push(add_layer(reader, &mut guest, &own, raw, &removals, scope, images));
     }
     all(outcomes).map(|_| guest)
+}
+
+/// Lays one layer over the weaker ones: its keys, then its `raw`, then its `unset`.
+fn add_layer(
+    reader: &mut Reader<'_>,
+    guest: &mut WantedGuest,
+    settings: &[&Setting],
+    raw: Option<&Item>,
+    removals: &[&Removal],
+    scope: &Scope,
+    images: &Images,
+) -> Outcome<()> {
+    let (own, fields): (Vec<&Setting>, Vec<&Setting>) =
+        settings.iter().partition(|setting| GUEST_KEYS.contains(&setting.field.name()));
+    let mut outcomes: Vec<_> = own.iter().map(|setting| apply(reader, guest, setting, scope, images)).collect();
+
+    let fields: Vec<_> = fields.iter().map(|setting| &setting.field).collect();
+    let mut added = Vec::new();
+    outcomes
+        .push(options::read(reader, fields.iter().copied(), scope, images, &mut guest.options).map(|it| added = it));
+    outcomes.extend(raw.map(|raw| raw::read(reader, raw, &fields, &mut guest.options).map(|it| added.extend(it))));
+
+    for removal in removals {
+        outcomes.push(reader.report.spend(VALUE_WEIGHT + added.len(), removal.key.origin));
+        let mut own = own.iter().map(|setting| &setting.field).filter(|field| !field.is_withdrawal());
+        let set_at = own.find(|field| field.name() == removal.key.value).map(|field| field.key.origin);
+        let set_at = set_at.or_else(|| added.iter().find_map(|option| removal.set_at(option)));
+        outcomes.extend(set_at.map(|origin| Err(removal.contradicted(reader, origin))));
+    }
+    guest.options.extend(added.into_iter().chain(removals.iter().map(|removal| removal.to_option())));
+    all(outcomes).map(drop)
+}
+
+/// The values of a key whose layers add up, with their layers. A `null` takes back those that are weaker.
+fn additive(
+    reader: &mut Reader<'_>,
+    settings: &[Setting],
+    key: &str,
+    scope: &Scope,
+    outcomes: &mut Vec<Outcome<()>>,
+) -> Vec<(usize, Item)> {
+    let mut values = Vec::new();
+    for Setting { field, layer, .. } in settings.iter().rev().filter(|setting| setting.field.name() == key) {
+        match reader.evaluate(&field.value, scope) {
+            Ok(value) if value.is_null() => break,
+            value => outcomes.push(value.map(|value| values.push((*layer, value)))),
+        }
+    }
+    values
+}
+
+/// Drops what weaker layers give one of drover's keys, or a secret, that `layer` removes. Tells whether the removal
+/// stands, which that of one of drover's keys does not when a stronger layer has the key.
+fn settle_removal(settings: &mut Vec<Setting>, layer: usize, removal: &Removal) -> bool {
+    let key = removal.key.value.as_str();
+    if !GUEST_KEYS.contains(&key) && !is_secret_option(key) {
+        return true;
+    }
+    settings.retain(|setting| setting.layer >= layer || setting.field.name() != key);
+    !settings.iter().any(|setting| setting.layer > layer && setting.field.name() == key)
 }
 
 pub(crate) fn vmid(text: &str) -> Option<u32> {
@@ -71,7 +146,7 @@ fn drop_overridden(settings: &mut Vec<Setting>) {
                 }
                 "source"
             }
-            "each" => return true,
+            "each" | "ha" | "raw" | "unset" => return true,
             name if GUEST_KEYS.contains(&name) || SOURCE_KEYS.contains(&name) || is_secret_option(name) => name,
             _ => return true,
         };
@@ -115,15 +190,22 @@ fn apply(
             return Err(reader.report.add(diagnostic));
         }
         "each" | "extends" => return Ok(()),
-        "type" | "node" | "vmid" | "pool" | "storage" | "clone" | "image" | "full" | "state" | "after" => {}
-        _ => {
+        "renamed_from" if setting.is_inherited && field.value.text().is_some_and(|text| !is_template(text)) => {
+            let diagnostic = Diagnostic::error("not-inherited", "`renamed_from` cannot be inherited")
+                .at(field.key.origin, "every guest would have the same former key")
+                .help("put it on the guest that was renamed, or use `name`, `index` or `item` in it");
+            return Err(reader.report.add(diagnostic));
+        }
+        "wait" | "bootstrap" => {
             // The rest of the guest is sound, and the planner may find more to say about it.
             reader.report.add(Diagnostic::not_built(what, field.key.origin));
             return Ok(());
         }
-    }
-    if field.is_blank() {
-        return Err(reader.missing_value(field.key.origin, what));
+        _ if field.is_blank() => return Err(reader.missing_value(field.key.origin, what)),
+        "raw" | "unset" => return Ok(()),
+        "ha" => return ha::read(reader, field, scope, guest.ha.take()).map(|ha| guest.ha = ha),
+        "user_data" => return user_data::read(reader, field, scope).map(|data| guest.user_data = data),
+        _ => {}
     }
     let value = reader.evaluate(&field.value, scope)?;
     match field.name() {
@@ -149,7 +231,10 @@ fn apply(
                 "clone" => guest.source = Some(Sourced::new(Source::Clone(word.value), origin)),
                 "image" => guest.source = Some(Sourced::new(Source::Image(images.find(reader, &word)?), origin)),
                 "pool" => guest.pool = Some(word),
-                _ => guest.storage = Some(word),
+                "storage" => guest.storage = Some(word),
+                "spread" => guest.spread = Some(word),
+                "renamed_from" => guest.renamed_from = Some(word),
+                _ => return Err(reader.report.add(Diagnostic::not_built(what, field.key.origin))),
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The entries of `images`, and what a guest's `image` names.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use drover_plan::{Diagnostic, Image, ImageSource, Sourced};
 
@@ -13,6 +14,7 @@ use crate::report::{Outcome, all};
 const IMAGE_KEYS: &[&str] = &["url", "file", "checksum", "storage"];
 
 /// Each with the length of its text, which every guest that uses it copies.
+#[derive(Default)]
 pub(crate) struct Images(BTreeMap<String, Outcome<(Image, usize)>>);
 
 impl Images {
@@ -49,26 +51,62 @@ impl Images {
 fn entry(reader: &mut Reader<'_>, body: &Item) -> Outcome<(Image, usize)> {
     let body = reader.evaluate(body, &Scope::default())?;
     if !matches!(body.content, Content::Map(_)) {
-        return Err(reader.wrong_shape(&body, "an image", "a map with a `url`"));
+        return Err(reader.wrong_shape(&body, "an image", "a map with a `url` or a `file`"));
     }
-    let (mut url, mut checksum, mut storage) = (None, None, None);
+    let (mut url, mut file, mut checksum, mut storage) = (None, None, None, None);
     all(body.fields().iter().map(|field| {
         let slot = match field.name() {
             "url" => &mut url,
             "checksum" => &mut checksum,
             "storage" => &mut storage,
-            "file" => return Err(reader.report.add(Diagnostic::not_built("an image's `file`", field.key.origin))),
-            _ => return Err(reader.unknown_key(field, "an image", IMAGE_KEYS, "use `url`, `checksum` and `storage`")),
+            "file" => &mut file,
+            _ => {
+                return Err(reader.unknown_key(
+                    field,
+                    "an image",
+                    IMAGE_KEYS,
+                    "use `url` or `file`, `checksum` and `storage`",
+                ));
+            }
         };
         *slot = Some(reader.word(&field.value, &format!("`{}`", field.name()))?);
         Ok(())
     }))?;
-    let Some(url) = url else {
-        let diagnostic = Diagnostic::error("missing-value", "an image has no `url`").at(body.origin, "this one");
-        return Err(reader.report.add(diagnostic.help("add the `url` that it is downloaded from")));
-    };
-    let mut image = Image::new(Sourced::new(ImageSource::Url(url.value), url.origin));
+    let mut image = Image::new(match (url, file) {
+        (Some(url), None) => Sourced::new(ImageSource::Url(url.value), url.origin),
+        (None, Some(file)) => Sourced::new(ImageSource::File(local_file(reader, &file)?), file.origin),
+        (Some(url), Some(file)) => {
+            let diagnostic = Diagnostic::error("two-sources", "an image has both a `url` and a `file`")
+                .at(file.origin, "to be uploaded from here")
+                .at(url.origin, "to be downloaded from here");
+            return Err(reader.report.add(diagnostic.help("keep one of them")));
+        }
+        (None, None) => {
+            let diagnostic = Diagnostic::error("missing-value", "an image has no `url` or `file`")
+                .at(body.origin, "this one")
+                .help("add the `url` that it is downloaded from, or the `file` that is uploaded");
+            return Err(reader.report.add(diagnostic));
+        }
+    });
     image.checksum = checksum;
     image.storage = storage;
     Ok((image, body.fields().iter().filter_map(|field| field.value.text()).map(str::len).sum()))
+}
+
+/// A file that is missing is no error, since the cluster may have the image already.
+fn local_file(reader: &mut Reader<'_>, written: &Sourced<String>) -> Outcome<PathBuf> {
+    if written.value.contains("://") {
+        let diagnostic = Diagnostic::error("bad-value", "`file` takes a path, not a URL");
+        return Err(reader.report.add(diagnostic.at(written.origin, "this is a URL").help("write `url` in its place")));
+    }
+    let path = reader.path(written)?;
+    let path = std::path::absolute(&path).unwrap_or(path);
+    if !path.is_file() {
+        let diagnostic =
+            Diagnostic::warning("missing-image-file", format!("there is no file {}", reader.quote(written)))
+                .at(written.origin, "it is needed unless the cluster has the image already")
+                .help("check the path; one in a fleet file is relative to that file");
+        reader.report.add(diagnostic);
+    }
+    Ok(path)
 }

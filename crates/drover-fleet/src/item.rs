@@ -92,6 +92,11 @@ impl Field {
     pub(crate) fn is_blank(&self) -> bool {
         self.value.is_null() && self.value.origin == self.key.origin
     }
+
+    /// Whether it is a `null`, which takes back what weaker layers say.
+    pub(crate) fn is_withdrawal(&self) -> bool {
+        self.value.is_null() && !self.is_blank()
+    }
 }
 
 /// Whether `key` is a raw line of a container's config, which alone may repeat.

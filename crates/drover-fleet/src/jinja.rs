@@ -44,7 +44,13 @@ pub(crate) enum Refusal {
 }
 
 pub(crate) fn is_template(text: &str) -> bool {
-    text.contains('{') && (text.contains("{{") || text.contains("{%"))
+    text.contains('{') && (text.contains("{{") || text.contains("{%")) && !is_for_cloud_init(text)
+}
+
+/// Whether the text declares itself one of cloud-init's own templates, which is rendered in the guest.
+fn is_for_cloud_init(text: &str) -> bool {
+    let header = text.trim_start().lines().next().unwrap_or_default();
+    header.starts_with("##") && header.replace(' ', "").eq_ignore_ascii_case("##template:jinja")
 }
 
 impl Jinja {

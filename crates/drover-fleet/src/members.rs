@@ -60,9 +60,12 @@ impl Expander<'_, '_> {
                 .help("write it like `\"web-{{ item }}\"`");
             return Err(self.reader.report.add(diagnostic));
         }
+        self.reader.has_read_secret = false;
         let items = self.items(&each.value)?;
+        let item_holds_secret = self.reader.has_read_secret;
         all(items.one_or_many().iter().zip(1..).map(|(item, position)| {
-            self.add(entry, Scope { name: None, index: Some(Value::from(position)), item: Some(to_value(item)) })
+            let (index, item) = (Some(Value::from(position)), Some(to_value(item)));
+            self.add(entry, Scope { name: None, index, item, item_holds_secret })
         }))
         .map(drop)
     }
@@ -84,7 +87,7 @@ impl Expander<'_, '_> {
             }
         }
         let mut push = |name: String, index| {
-            let scope = Scope { name: Some(Value::from(&name)), index, item: scope.item.clone() };
+            let scope = Scope { name: Some(Value::from(&name)), index, ..scope.clone() };
             let (key, bodies) = (Sourced::new(name, key.origin), vec![entry.value.clone()]);
             self.members.push((Member { key, scope, bodies, is_ambiguous: false }, is_generated));
         };

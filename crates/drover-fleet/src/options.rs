@@ -3,23 +3,26 @@
 use std::collections::{HashMap, HashSet};
 
 use drover_plan::{Diagnostic, Origin, Sourced, Written, WrittenOption, is_secret_option, nearest};
+use drover_schema::{GuestKind, lookup};
 
 use crate::evaluate::{REFERENCE_KEYS, Scope};
+use crate::images::Images;
 use crate::item::{Content, Field, Item, is_raw_lxc_key};
 use crate::reader::Reader;
 use crate::report::{Outcome, all};
 use crate::secrets::looks_secret;
 
-/// Adds a stronger layer, whose keys are evaluated already, to the options of the weaker ones.
+/// Reads a layer whose keys are evaluated already, and takes what it withdraws out of the `options` of weaker ones.
 pub(crate) fn read<'f>(
     reader: &mut Reader<'_>,
     fields: impl Iterator<Item = &'f Field>,
     scope: &Scope,
+    images: &Images,
     options: &mut Vec<WrittenOption>,
-) -> Outcome<()> {
+) -> Outcome<Vec<WrittenOption>> {
     let mut withdrawn = HashSet::new();
     let layer = all(fields.filter_map(|field| {
-        let option = option(reader, field, scope).transpose();
+        let option = option(reader, field, scope, images).transpose();
         if option.is_none() {
             withdrawn.insert(field.name());
         }
@@ -29,15 +32,14 @@ pub(crate) fn read<'f>(
         reader.report.spend(options.len(), options.last().map_or(Origin::NONE, |last| last.key.origin))?;
         options.retain(|weaker| !withdrawn.contains(weaker.key.value.as_str()));
     }
-    options.extend(join_raw_lines(layer));
-    Ok(())
+    Ok(join_raw_lines(layer))
 }
 
 /// There is none for `null`, which takes back what weaker layers say.
-fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<Option<WrittenOption>> {
+fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope, images: &Images) -> Outcome<Option<WrittenOption>> {
     check_not_split(reader, field)?;
     let key = key(field);
-    if field.value.is_null() && !field.is_blank() {
+    if field.is_withdrawal() {
         return Ok(None);
     }
     if is_secret_option(field.name()) {
@@ -59,17 +61,35 @@ fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<Opti
             let items = items.iter().flat_map(Item::one_or_many);
             Written::List(all(items.map(|item| scalar(reader, item, "an item of this list")))?)
         }
-        Content::Map(properties) => Written::Map(all(properties.iter().map(|each| property(reader, each)))?),
+        Content::Map(properties) => Written::Map(all(properties.iter().map(|each| match each.name() {
+            "image" if is_drive(field.name()) => image(reader, each, images),
+            _ => property(reader, each),
+        }))?),
         _ => Written::Text(scalar(reader, &value, "this option")?.value),
     };
     Ok(Some(WrittenOption::new(key, Sourced::new(written, value.origin))))
 }
 
-fn property(reader: &mut Reader<'_>, field: &Field) -> Outcome<WrittenOption> {
-    check_not_split(reader, field)?;
+fn is_drive(key: &str) -> bool {
+    let spec = |key| lookup(GuestKind::Qemu, key);
+    spec(key).and_then(|written| spec(written.alias_of().unwrap_or(key))).is_some_and(|spec| spec.is_volume())
+}
+
+fn image(reader: &mut Reader<'_>, field: &Field, images: &Images) -> Outcome<WrittenOption> {
+    let name = reader.word(&field.value, "`image`")?;
+    Ok(WrittenOption::new(key(field), Sourced::new(Written::Image(images.find(reader, &name)?), name.origin)))
+}
+
+pub(crate) fn check_not_mistyped_reference(reader: &mut Reader<'_>, field: &Field) -> Outcome<()> {
     if field.name().starts_with("from") && nearest(field.name(), REFERENCE_KEYS).is_some() {
         return Err(reader.unknown_key(field, "a value", &REFERENCE_KEYS, ""));
     }
+    Ok(())
+}
+
+pub(crate) fn property(reader: &mut Reader<'_>, field: &Field) -> Outcome<WrittenOption> {
+    check_not_split(reader, field)?;
+    check_not_mistyped_reference(reader, field)?;
     let written = match &field.value.content {
         _ if looks_secret(field.name()) => Written::Text(String::new()),
         Content::List(items) => {
@@ -104,19 +124,19 @@ fn secret(reader: &mut Reader<'_>, field: &Field, scope: &Scope) -> Outcome<Sour
     }
 }
 
-fn scalar(reader: &mut Reader<'_>, item: &Item, what: &str) -> Outcome<Sourced<String>> {
+pub(crate) fn scalar(reader: &mut Reader<'_>, item: &Item, what: &str) -> Outcome<Sourced<String>> {
     match item.content {
         Content::List(_) | Content::Map(_) => Err(reader.wrong_shape(item, what, "a single value")),
         _ => Ok(Sourced::new(item.text().unwrap_or_default().to_owned(), item.origin)),
     }
 }
 
-fn key(field: &Field) -> Sourced<String> {
+pub(crate) fn key(field: &Field) -> Sourced<String> {
     Sourced::new(field.name().to_owned(), field.key.origin)
 }
 
 /// Refuses a key that is really a piece of a value, as in `{net0: virtio,bridge=vmbr0}` and `{cores:2}`.
-fn check_not_split(reader: &mut Reader<'_>, field: &Field) -> Outcome<()> {
+pub(crate) fn check_not_split(reader: &mut Reader<'_>, field: &Field) -> Outcome<()> {
     let is_piece = field.is_blank() && field.name().contains(['=', ':', ' ']);
     if !is_piece && !reader.files.is_secret_key(field) {
         return Ok(());

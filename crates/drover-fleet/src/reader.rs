@@ -24,6 +24,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) depth: usize,
     /// Each file is read once and each command is run once, however many guests use it.
     pub(crate) fetched: HashMap<Reference, Fetched>,
+    /// Whether a value has come from the environment or a command, since [`Self::watch_for_secrets`] began.
+    pub(crate) has_read_secret: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -36,6 +38,7 @@ impl<'a> Reader<'a> {
             variables: Variables::default(),
             depth: 0,
             fetched: HashMap::new(),
+            has_read_secret: false,
         }
     }
 

@@ -78,7 +78,9 @@ impl Reader<'_> {
         }
         let is_secret = self.files.is_secret(origin);
         // Braces in a password may be there by chance, with a part of it between them.
-        let undefined = undefined.filter(|_| !is_secret || Tokens::of(source).is_sole_expression());
+        let is_meant = |path: &str| source.contains('\n') && source.contains(&format!("{{{{ {path}"));
+        let undefined =
+            undefined.filter(|path| !is_secret || is_meant(path) || Tokens::of(source).is_sole_expression());
         let diagnostic = match undefined {
             Some(path) => Diagnostic::error("undefined-variable", format!("`{path}` is not defined"))
                 .at(origin, "used here")

@@ -78,6 +78,17 @@ impl Report {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.diagnostics.len()
+    }
+
+    /// Takes back all but the first `count` problems, unless the reading has stopped.
+    pub(crate) fn truncate(&mut self, count: usize) {
+        if !self.has_stopped {
+            self.diagnostics.truncate(count);
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.diagnostics.is_empty()
     }

@@ -27,6 +27,10 @@ impl Secrets {
         if let Content::List(items) = &item.content {
             items.iter().for_each(|item| self.scan(item));
         }
+        // User data may be written anywhere that a template or an alias can take it from.
+        if item.text().is_some_and(|text| text.starts_with('#') && text.contains('\n')) {
+            self.scan_user_data(item);
+        }
         let mut follows_secret = false;
         for field in item.fields() {
             // In `{password: ab,cd}` the comma ends the value, and makes a key of the rest.
@@ -45,10 +49,32 @@ impl Secrets {
                 }
                 "vars" => field.value.fields().iter().for_each(|var| self.define(var.name(), &var.value)),
                 "each" => self.define(ITEM, &field.value),
+                "user_data" => self.scan_user_data(&field.value),
                 _ => {}
             }
             self.scan(&field.value);
         }
+    }
+
+    /// A secret may be anywhere in user data, such as in a command, so a hint of one is enough.
+    fn scan_user_data(&mut self, item: &Item) {
+        if item.one_or_many().iter().filter_map(Item::text).any(hints_at_secret) {
+            self.mark(item);
+        }
+        if let Content::List(items) = &item.content {
+            items.iter().for_each(|item| self.scan_user_data(item));
+        }
+        for field in item.fields().iter().filter(|field| !matches!(field.name(), "from_env" | "from_file")) {
+            // `- echo password: abc` is a map, and a part of the command is its key.
+            if field.name().contains(' ') {
+                self.mark_if_hinted(field.name(), field.key.origin);
+            }
+            if hints_at_secret(field.name()) { self.mark(&field.value) } else { self.scan_user_data(&field.value) }
+        }
+    }
+
+    pub(crate) fn mark_if_hinted(&mut self, text: &str, origin: Origin) {
+        self.places.extend(hints_at_secret(text).then_some(origin));
     }
 
     /// Notes that templates see `value` as `name`.
@@ -113,6 +139,11 @@ pub(crate) fn looks_secret(key: &str) -> bool {
     ["passw", "pwd", "secret", "token"].iter().any(|part| key.contains(part))
         || key.ends_with("pass")
         || ((6..=12).contains(&key.len()) && key.contains('w') && nearest(&key, ["password", "cipassword"]).is_some())
+}
+
+fn hints_at_secret(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["pass", "pwd", "secret", "token", "key", "private", "auth", "credential"].iter().any(|part| text.contains(part))
 }
 
 fn is_known_option(key: &str) -> bool {

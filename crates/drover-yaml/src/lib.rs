@@ -14,9 +14,11 @@ mod error;
 mod events;
 mod tree;
 mod verbatim;
+mod write;
 
 pub use error::{Error, ErrorKind};
 pub use tree::{Document, Duplicate, Entry, Node, Span, Value};
+pub use write::{Data, Line, write};
 
 /// The longest text that is read.
 pub const MAX_BYTES: usize = 16 << 20;

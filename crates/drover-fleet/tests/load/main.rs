@@ -4,10 +4,13 @@
 mod any_input;
 mod forms;
 mod guests;
+mod images;
 mod includes;
+mod layering;
 mod limits;
 mod manual;
 mod mistakes;
 mod project;
 mod secrets;
+mod user_data;
 mod values;

@@ -50,15 +50,15 @@ guests:
 
 #[test]
 fn what_is_not_built_is_refused_by_name() {
-    for key in ["wait", "bootstrap", "user_data", "ha", "spread", "unset", "raw", "renamed_from"] {
+    for key in ["wait", "bootstrap"] {
         for text in [format!("guests: {{g: {{{key}: x}}}}"), format!("defaults: {{{key}: x}}\nguests: {{g: }}")] {
             let result = load(&text);
             assert_eq!(result.problems(), [format!("1: `{key}` is not built yet")]);
             assert!(result.loaded.diagnostics[0].is_error());
         }
     }
-    let result = load("cluster: lab\nimages: {i: {file: a.qcow2}}");
-    assert_eq!(result.problems(), ["1: `cluster` is not built yet", "2: an image's `file` is not built yet"]);
+    let result = load("cluster: lab");
+    assert_eq!(result.problems(), ["1: `cluster` is not built yet"]);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn a_wrong_shape_is_refused_with_a_fix() {
         ("guests: [a]", "`guests` must be a map"),
         ("guests: {g: server}", "a guest must be a map"),
         ("defaults: server", "`defaults` must be a map"),
-        ("images: {i: x}", "an image must be a map with a `url`"),
+        ("images: {i: x}", "an image must be a map with a `url` or a `file`"),
         ("include: {a: b}", "`include` must be a path or a list of paths"),
         ("guests: {g: {net0: {tag: {a: b}}}}", "a property must be a single value"),
         ("guests: {g: {x: {from_env: A, b: c}}}", "`from_env` must be alone in its map"),

@@ -126,6 +126,10 @@ fn outline(guest: &WantedGuest) -> String {
         ("full", guest.full.as_ref().map(|full| full.value.to_string())),
         ("state", guest.state.as_ref().map(|state| format!("{:?}", state.value))),
         ("after", (!guest.after.is_empty()).then(|| list(&guest.after))),
+        ("renamed_from", guest.renamed_from.as_ref().map(|key| key.value.clone())),
+        ("ha", guest.ha.as_ref().map(|ha| written(&ha.value))),
+        ("spread", guest.spread.as_ref().map(|group| group.value.clone())),
+        ("user_data", guest.user_data.as_ref().map(|data| format!("{:?}", data.value.text))),
     ];
     for (name, value) in own {
         value.into_iter().for_each(|value| write!(line, " <{name} {value}>").unwrap());
@@ -144,6 +148,7 @@ fn written(value: &Written) -> String {
             let properties = properties.iter().map(|each| format!("{}={}", each.key.value, written(&each.value.value)));
             format!("{{{}}}", properties.collect::<Vec<_>>().join("|"))
         }
+        Written::Image(image) => format!("{:?}", image.source.value),
         other => format!("{other:?}"),
     }
 }
