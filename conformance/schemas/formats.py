@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Callable
 
-from schemas.published import SLOTS, named_formats
+from schemas.published import SLOTS, named_formats, privileges
 
 Test = Callable[[str], bool]
 
@@ -94,7 +94,7 @@ _TESTS: dict[str, Test] = {
     "ipv6": _address(6),
     "lxc-ip-with-ll-iface": _either(_IP, _is_scoped_address),
     "mac-addr": _like(r"(?i:[0-9a-f][02468ace](:[0-9a-f]{2}){5})"),
-    "mac-prefix": _like(r"(?i:[0-9a-f][02468ace](:[0-9a-f]{2}){0,2}:?)"),
+    "mac-prefix": _like(r"(?i:[0-9a-f][02468ace](:[0-9a-f]{2}){0,2}(:[0-9a-f]?)?)"),
     # Property strings whose keys no reference file gives. The simulator takes none of them.
     **dict.fromkeys(("backup-fleecing", "backup-performance", "prune-backups"), _like(r"[\w=,.-]*")),
     "pve-bridge-id": _like(r"[\w.-]+"),
@@ -116,8 +116,7 @@ _TESTS: dict[str, Test] = {
     "pve-node": _like(_LABEL),
     "pve-phys-bits": _like(r"host|0?[89]|[1-5]\d|6[0-4]"),
     "pve-poolid": _like(f"{_WORD}(/{_WORD}){{0,2}}"),
-    # Only the shape of a privilege's name is checked.
-    "pve-priv": _like(r"(Datastore|Group|Mapping|Permissions|Pool|Realm|SDN|Sys|User|VM)(\.[A-Z][A-Za-z]+)+"),
+    "pve-priv": lambda text: text in privileges(),
     "pve-qm-bootdev": _either(_DRIVE, _slot("net", "usb", "hostpci")),
     "pve-qm-bootdisk": _either(_DRIVE, {"efidisk0", "tpmstate0"}.__contains__),
     "pve-realm": _like(_REALM),
@@ -125,6 +124,7 @@ _TESTS: dict[str, Test] = {
     "pve-startup-order": _is_startup_order,
     "pve-storage-content": {"images", "rootdir", "vztmpl", "iso", "backup", "snippets", "import", "none"}.__contains__,
     "pve-storage-id": _like(_STORAGE),
+    "pve-storage-path-in-property-string": lambda text: re.match(r"/[^;,=()]", text) is not None,
     "pve-tag": _like(r"[a-zA-Z0-9_][a-zA-Z0-9_+.-]*"),
     "pve-task-status-type": _like("(?i:ok|error|warning|unknown)"),
     "pve-tokenid": _like(f"{_USER}!{_REALM}"),
@@ -133,7 +133,7 @@ _TESTS: dict[str, Test] = {
     "pve-volume-id": _VOLUME,
     "pve-volume-id-or-absolute-path": _VOLUME_OR_PATH,
     "pve-volume-id-or-qm-path": _either(_VOLUME_OR_PATH, {"none", "cdrom"}.__contains__),
-    "storage-pair": _like(f"1|{_STORAGE}(:{_STORAGE})?"),
+    "storage-pair": _like(f"[01]|{_STORAGE}(:{_STORAGE})?"),
     "string": lambda _: True,
     "urlencoded": _like(r"[a-zA-Z0-9%_.!~*'()-]*"),
 }

@@ -77,6 +77,13 @@ def named_formats() -> dict[str, Schema]:
     return formats
 
 
+@cache
+def privileges() -> set[str]:
+    """Those that some call of either release asks for."""
+    rules = json.dumps([call.info.get("permissions") for release in RELEASES for call in calls(release).values()])
+    return set(re.findall(r"\b[A-Z][A-Za-z]+(?:\.[A-Z][A-Za-z]+)+", rules))
+
+
 def _with_keys(schema: Schema) -> Schema:
     """Spells out a named property string. Its keys come from a later version, so only those in the synopsis stay."""
     name = schema.get("format")

@@ -29,6 +29,7 @@ Europe/Vienna  UTC  host  Etc/UTC  Mars/Olympus  europe/vienna
 /var/tmp/pveupload-0a  /var/tmp/pveupload-  /tmp/pveupload-0a
 0000:03:00.0  03:00  03:00.0;04:00.1  0A:00.0  3:00.0
 046d:c52b  0x046d:0xc52b  1-2.3  spice  046d:c52
+1-2.3  1-2  1-2.  1
 0x8086  8086  0x808
 0x5000c500a1b2c3d4  0x5000c500a1b2c3d  5000c500a1b2c3d4
 0660  660  0680

@@ -14,7 +14,8 @@ const HOP_TIMEOUT: f64 = 30.0;
 /// At a small time scale, a busy machine must not pass for a stalled node.
 const SHORTEST_HOP_TIMEOUT: Duration = Duration::from_secs(5);
 /// The ends of the paths of the privileged reads. Every write is privileged.
-const PRIVILEGED_READS: [&str; 15] = [
+const PRIVILEGED_READS: [&str; 16] = [
+    "{id}",
     "/cluster/status",
     "/access/users",
     "{node}/qemu",

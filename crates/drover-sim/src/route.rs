@@ -70,7 +70,8 @@ type Handler = Box<dyn Fn(Call) -> Pin<Box<dyn Future<Output = Outcome<Reply>> +
 pub(crate) struct Route {
     pub(crate) method: &'static str,
     since: Release,
-    is_forwarded: bool,
+    /// The parameter that names the node on which it runs.
+    forwarded_by: Option<&'static str>,
     allows_tokens: bool,
     is_privileged: bool,
     segments: Vec<String>,
@@ -102,7 +103,7 @@ impl Route {
         Self {
             method,
             since: Release::V8,
-            is_forwarded: true,
+            forwarded_by: path.contains("{node}").then_some("node"),
             allows_tokens: true,
             is_privileged: daemon::is_privileged(method, path),
             segments: segments(path).map(str::to_owned).collect(),
@@ -128,7 +129,12 @@ impl Route {
 
     /// The node that receives the call runs it, whichever one the path names.
     pub(crate) fn not_forwarded(mut self) -> Self {
-        self.is_forwarded = false;
+        self.forwarded_by = None;
+        self
+    }
+
+    pub(crate) fn forwarded_by(mut self, parameter: &'static str) -> Self {
+        self.forwarded_by = Some(parameter);
         self
     }
 
@@ -257,8 +263,9 @@ async fn run(backend: &Arc<Backend>, request: Inbound<'_>, entrance: Entrance, a
             )));
         }
         let scope = Scope::new(backend, &user, "");
-        route.guards.iter().try_for_each(|guard| guard(&scope, &Unchecked(&sent)))?;
-        forward(&scope, named_node.as_deref().filter(|_| route.is_forwarded))?
+        let unchecked = Unchecked(&sent);
+        route.guards.iter().try_for_each(|guard| guard(&scope, &unchecked))?;
+        forward(&scope, route.forwarded_by.and_then(|name| unchecked.get(name)))?
     };
     let params = route.declared.validate(sent, backend.release, user == ROOT)?;
     let call = Call::new(backend, user, node.clone(), (route.method, path.to_owned()), params, aftermath);

@@ -8,7 +8,7 @@ use super::object;
 use crate::backend::State;
 use crate::call::Call;
 use crate::cluster::{CLUSTER_NAME, ROOT};
-use crate::params::{Param, Params};
+use crate::params::{Param, Params, TOKEN, USER, like};
 use crate::refusal::{Outcome, Refusal};
 use crate::route::Route;
 
@@ -20,16 +20,17 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("POST", "/access/ticket", log_in).params([
             Param::text("username").length(0, 64).required(),
             Param::text("password").required(),
-            Param::text("realm").length(0, 32),
+            Param::formatted("realm", "pve-realm").length(0, 32),
             Param::boolean("new-format"),
             Param::text("otp"),
             Param::text("tfa-challenge"),
             Param::text("path").length(0, 64).requires("privs"),
-            Param::joined("privs").length(0, 64).requires("path"),
+            Param::formatted("privs", "pve-priv-list").length(0, 64).requires("path"),
         ]),
         Route::new("GET", "/access/ticket", async |_| Ok(())),
         Route::new("GET", "/access/domains", realms),
-        Route::new("GET", "/access/permissions", permissions).params([Param::text("path"), Param::text("userid")]),
+        Route::new("GET", "/access/permissions", permissions)
+            .params([Param::text("path"), Param::text("userid").pattern(like!(USER, "(", TOKEN, ")?"))]),
     ]
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::access::normal_path;
 use crate::call::Call;
-use crate::cluster::{all_privileges, built_in_roles, is_acl_path, is_name};
+use crate::cluster::{built_in_roles, is_acl_path};
 use crate::params::{Param, Params};
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::Route;
@@ -15,20 +15,22 @@ use crate::scope::Scope;
 const SUBJECTS: [&str; 3] = ["users", "groups", "tokens"];
 
 pub(super) fn routes() -> Vec<Route> {
-    let id = || [Param::text("roleid").pattern(is_name).required()];
+    let id = || [Param::formatted("roleid", "pve-roleid").required()];
     let writing = |route: Route| route.params(id()).needs("/access", &["Sys.Modify"]);
+    let privileges = || Param::formatted("privs", "pve-priv-list");
     let role = "/access/roles/{roleid}";
     vec![
         Route::new("GET", "/access/roles", list_roles),
         Route::new("GET", role, read_role).params(id()),
-        writing(Route::new("POST", "/access/roles", add_role)).params([Param::joined("privs")]),
+        writing(Route::new("POST", "/access/roles", add_role)).params([privileges()]),
         writing(Route::new("PUT", role, update_role))
-            .params([Param::joined("privs"), Param::boolean("append").requires("privs")]),
+            .params([privileges(), Param::boolean("append").requires("privs")]),
         writing(Route::new("DELETE", role, delete_role)),
         Route::new("GET", "/access/acl", list_acl),
         Route::new("PUT", "/access/acl", edit_acl)
-            .params([Param::text("path").required(), Param::joined("roles").required()])
-            .params(SUBJECTS.map(Param::joined))
+            .params([Param::text("path").required(), Param::formatted("roles", "pve-roleid-list").required()])
+            .params([Param::formatted("users", "pve-userid-list"), Param::formatted("groups", "pve-groupid-list")])
+            .params([Param::formatted("tokens", "pve-tokenid-list")])
             .params(["propagate", "delete"].map(Param::boolean))
             .guard(|scope, params| scope.require_control_of(&normal_path(params.get("path").unwrap_or_default()))),
     ]
@@ -54,16 +56,8 @@ async fn read_role(call: Call) -> Outcome<Value> {
     Ok(privileges.into_iter().map(|privilege| (privilege, 1)).collect())
 }
 
-fn given_privileges(call: &Call) -> Outcome<BTreeSet<String>> {
-    let privileges = call.params.list("privs");
-    match privileges.iter().find(|name| !all_privileges(call.backend.release).any(|known| known == *name)) {
-        Some(unknown) => Err(Refusal::parameter("privs", format!("invalid format - invalid privilege '{unknown}'\n"))),
-        None => Ok(privileges.into_iter().collect()),
-    }
-}
-
 async fn add_role(call: Call) -> Outcome {
-    let (role, privileges) = (call.params.text("roleid"), given_privileges(&call)?);
+    let (role, privileges) = (call.params.text("roleid"), BTreeSet::from_iter(call.params.list("privs")));
     if role.to_ascii_uppercase().starts_with("PVE") {
         let reason = "cannot use role ID starting with the (case-insensitive) 'PVE' namespace";
         return Err(Refusal::parameter("roleid", reason));
@@ -87,7 +81,7 @@ fn custom_role<'a>(call: &'a Call, change: &str) -> Outcome<&'a str> {
 }
 
 async fn update_role(call: Call) -> Outcome {
-    let (privileges, role) = (given_privileges(&call)?, custom_role(&call, "modified")?);
+    let (privileges, role) = (BTreeSet::from_iter(call.params.list("privs")), custom_role(&call, "modified")?);
     call.edit_user_config("update role failed", |scope| {
         let held = scope.access.roles.get_mut(role).ok_or_else(|| no_such_role(role))?;
         if !call.params.flag("append") {

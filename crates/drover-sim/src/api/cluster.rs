@@ -7,18 +7,14 @@ use super::guest::rights;
 use crate::call::Call;
 use crate::cluster::CLUSTER_NAME;
 use crate::options;
-use crate::params::Param;
+use crate::params::{Param, like};
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::Route;
 
-/// The options that bear on guests, each with the properties that it may have.
-const OPTIONS: [(&str, &[&str]); 5] = [
-    ("mac_prefix", &[]),
-    ("next-id", &["lower", "upper"]),
-    ("registered-tags", &[]),
-    ("tag-style", &["case-sensitive", "color-map", "ordering", "shape"]),
-    ("user-tag-access", &["user-allow", "user-allow-list"]),
-];
+/// Those that bear on guests.
+const OPTIONS: [&str; 5] = ["mac_prefix", "next-id", "registered-tags", "tag-style", "user-tag-access"];
+const TAG: &str = "[a-zA-Z0-9_][a-zA-Z0-9_+.-]*";
+const COLORS: &str = "(:[0-9a-fA-F]{6}){1,2}";
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
@@ -27,19 +23,26 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("GET", "/cluster/nextid", next_id).params([Param::vmid("vmid")]),
         Route::new("GET", "/cluster/status", members).needs("/", &["Sys.Audit"]),
         Route::new("GET", "/cluster/options", read_options),
-        Route::new("PUT", "/cluster/options", write_options)
-            .params([
-                Param::text("mac_prefix").pattern(is_mac_prefix),
-                Param::formatted("registered-tags", "pve-tag-list"),
-            ])
-            .params(["next-id", "tag-style", "user-tag-access", "delete"].map(Param::text))
-            .needs("/", &["Sys.Modify"]),
+        Route::new("PUT", "/cluster/options", write_options).params(declared_options()).needs("/", &["Sys.Modify"]),
     ]
 }
 
-fn is_mac_prefix(text: &str) -> bool {
-    let bytes: Vec<&str> = text.strip_suffix(':').unwrap_or(text).split(':').collect();
-    bytes.len() <= 3 && bytes.iter().all(|byte| byte.len() == 2 && byte.chars().all(|c| c.is_ascii_hexdigit()))
+fn declared_options() -> [Param; 6] {
+    let tags = |name| Param::text(name).pattern(like!(TAG, "(;", TAG, ")*"));
+    [
+        Param::formatted("delete", "pve-configid-list"),
+        Param::formatted("mac_prefix", "mac-prefix"),
+        Param::text("next-id").properties(["lower", "upper"].map(Param::integer)),
+        tags("registered-tags"),
+        Param::text("tag-style").properties([
+            Param::boolean("case-sensitive"),
+            Param::text("color-map").pattern(like!(TAG, COLORS, "(;", TAG, COLORS, ")*")),
+            Param::choice("ordering", ["config", "alphabetical"]),
+            Param::choice("shape", ["full", "circle", "dense", "none"]),
+        ]),
+        Param::text("user-tag-access")
+            .properties([Param::choice("user-allow", ["none", "list", "existing", "free"]), tags("user-allow-list")]),
+    ]
 }
 
 /// The minor release, and the whole version.
@@ -86,15 +89,13 @@ async fn next_id(call: Call) -> Outcome<Value> {
 async fn read_options(call: Call) -> Outcome<Value> {
     let scope = call.scope();
     let mut shown = Map::new();
-    for (name, properties) in
-        OPTIONS.into_iter().filter(|(name, _)| *name == "tag-style" || scope.may("/", "Sys.Audit"))
-    {
+    for name in OPTIONS.into_iter().filter(|name| *name == "tag-style" || scope.may("/", "Sys.Audit")) {
         let Some(text) = scope.datacenter.get(name) else { continue };
         let property =
             |(key, value)| (key, if key == "user-allow-list" { json!(options::list(value)) } else { json!(value) });
         let value = match name {
             "registered-tags" => json!(options::list(text)),
-            _ if properties.is_empty() => text.into(),
+            "mac_prefix" => text.into(),
             _ => scope.datacenter.properties(name).into_iter().map(property).collect(),
         };
         shown.insert(name.to_owned(), value);
@@ -104,15 +105,8 @@ async fn read_options(call: Call) -> Outcome<Value> {
 }
 
 async fn write_options(call: Call) -> Outcome {
-    let given =
-        || OPTIONS.into_iter().filter_map(|(name, properties)| Some((name, properties, call.params.get(name)?)));
-    for (name, properties, text) in given().filter(|(_, properties, _)| !properties.is_empty()) {
-        if !text.split(',').all(|item| item.split_once('=').is_some_and(|(key, _)| properties.contains(&key))) {
-            return Err(Refusal::parameter(name, "invalid format - format error\n"));
-        }
-    }
     let stored = &mut call.scope().datacenter.0;
-    stored.extend(given().map(|(name, _, text)| (name.to_owned(), text.to_owned())));
+    stored.extend(OPTIONS.into_iter().filter_map(|name| Some((name.to_owned(), call.params.get(name)?.to_owned()))));
     for name in call.params.list("delete") {
         stored.remove(&name);
     }

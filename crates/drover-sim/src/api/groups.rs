@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::object;
 use crate::call::Call;
-use crate::cluster::{Access, is_name};
+use crate::cluster::Access;
 use crate::params::Param;
 use crate::refusal::{Outcome, fail};
 use crate::route::Route;
 
 pub(super) fn routes() -> Vec<Route> {
-    let id = || [Param::text("groupid").pattern(is_name).required()];
+    let id = || [Param::formatted("groupid", "pve-groupid").required()];
     let writing = |route: Route| route.params(id()).needs("/access/groups", &["Group.Allocate"]);
     let group = "/access/groups/{groupid}";
     vec![

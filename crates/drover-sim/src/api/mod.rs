@@ -9,6 +9,7 @@ mod groups;
 mod guest;
 mod ha;
 mod lxc;
+pub(crate) mod mappings;
 mod nodes;
 mod pools;
 mod qemu;
@@ -22,6 +23,7 @@ mod users;
 use drover_schema::GuestKind;
 use serde_json::Value;
 
+use crate::cluster::MappingKind;
 use crate::route::Route;
 
 pub(crate) fn routes() -> Vec<Route> {
@@ -46,7 +48,7 @@ pub(crate) fn routes() -> Vec<Route> {
         upload::routes(),
         users::routes(),
     ];
-    subjects.into_iter().flatten().collect()
+    subjects.into_iter().chain(MappingKind::ALL.map(mappings::routes)).flatten().collect()
 }
 
 /// One object with the fields of all these. Proxmox leaves out what it has no value for, so nulls are dropped.

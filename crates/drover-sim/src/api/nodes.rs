@@ -71,12 +71,18 @@ async fn interfaces(call: Call) -> Outcome<Value> {
             rows.push(object([common(), own].into_iter().chain((number == 1).then_some(address))));
         }
     }
+    if matches!(call.params.get("type"), Some("any_bridge" | "include_sdn" | "vnet")) {
+        let shown = scope.vnets.iter().filter(|(name, vnet)| vnet.is_on(&call.node) && shows_bridge(&scope, name));
+        rows.extend(
+            shown.map(|(name, _)| json!({ "iface": name, "type": "vnet", "active": "1", "ipam": 0, "vlanaware": 0 })),
+        );
+    }
     Ok(rows.into())
 }
 
 /// A right on one of its VLANs is enough.
 fn shows_bridge(scope: &Scope<'_>, bridge: &str) -> bool {
-    let path = format!("/sdn/zones/localnetwork/{bridge}");
+    let path = scope.bridge_path(bridge);
     let vlans =
         scope.access.acl.keys().filter(|other| other.strip_prefix(&path).is_some_and(|rest| rest.starts_with('/')));
     [&path].into_iter().chain(vlans).any(|path| scope.require_any(path, &["SDN.Audit", "SDN.Use"]).is_ok())

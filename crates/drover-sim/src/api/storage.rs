@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::object;
 use crate::call::Call;
-use crate::cluster::{CONTENT_TYPES, GIB, MIB, Storage, Vmid, Volume, VolumeName, split_volume_id};
+use crate::cluster::{GIB, MIB, Storage, Vmid, Volume, VolumeName, split_volume_id};
 use crate::params::{Param, is_digits};
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::Route;
@@ -19,7 +19,7 @@ pub(super) fn routes() -> Vec<Route> {
     let volume = "/nodes/{node}/storage/{storage}/content/{volume}";
     vec![
         Route::new("GET", "/nodes/{node}/storage", list).params([
-            Param::joined("content"),
+            Param::formatted("content", "pve-storage-content-list"),
             Param::boolean("format"),
             Param::boolean("enabled"),
             Param::formatted("storage", "pve-storage-id"),
@@ -27,7 +27,7 @@ pub(super) fn routes() -> Vec<Route> {
         ]),
         Route::new("GET", "/nodes/{node}/storage/{storage}/status", status).needs("/storage/{storage}", READERS),
         Route::new("GET", "/nodes/{node}/storage/{storage}/content", content)
-            .params([Param::text("content"), Param::vmid("vmid")])
+            .params([Param::formatted("content", "pve-storage-content"), Param::vmid("vmid")])
             .needs("/storage/{storage}", READERS),
         Route::new("POST", "/nodes/{node}/storage/{storage}/content", allocate)
             .params([
@@ -61,15 +61,7 @@ fn no_such_storage() -> Refusal {
     Refusal::parameter("storage", "No such storage.")
 }
 
-fn require_content_type(name: &str) -> Outcome {
-    if name == "none" || CONTENT_TYPES.contains(&name) {
-        return Ok(());
-    }
-    Err(Refusal::parameter("content", format!("invalid format - invalid content type '{name}'\n")))
-}
-
 async fn list(call: Call) -> Outcome<Value> {
-    call.params.list("content").iter().try_for_each(|name| require_content_type(name))?;
     let (scope, params) = (call.scope(), &call.params);
     if params.get("storage").is_some_and(|id| !scope.storages.contains_key(id)) {
         return Err(no_such_storage());
@@ -104,7 +96,6 @@ async fn status(call: Call) -> Outcome<Value> {
 }
 
 async fn content(call: Call) -> Outcome<Value> {
-    call.params.get("content").map_or(Ok(()), require_content_type)?;
     let (scope, id) = (call.scope(), call.params.text("storage"));
     let storage = scope.storage(id)?;
     let vmid = call.params.number("vmid");

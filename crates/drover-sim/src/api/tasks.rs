@@ -19,10 +19,12 @@ pub(super) fn routes() -> Vec<Route> {
     let paging = || [Param::integer("start").min(0), Param::integer("limit").min(0)];
     vec![
         Route::new("GET", "/cluster/tasks", of_cluster),
-        Route::new("GET", "/nodes/{node}/tasks/{upid}", async |_| Ok(json!([{ "name": "log" }, { "name": "status" }]))),
+        Route::new("GET", "/nodes/{node}/tasks/{upid}", async |_| Ok(json!([{ "name": "log" }, { "name": "status" }])))
+            .not_forwarded(),
         Route::new("GET", "/nodes/{node}/tasks", list)
             .params(paging())
-            .params([Param::text("typefilter"), Param::text("userfilter"), Param::joined("statusfilter")])
+            .params([Param::text("typefilter"), Param::text("userfilter")])
+            .params([Param::formatted("statusfilter", "pve-task-status-type-list")])
             .params([Param::vmid("vmid"), Param::integer("since"), Param::integer("until"), Param::boolean("errors")])
             .params([Param::choice("source", ["archive", "active", "all"])]),
         Route::new("GET", "/nodes/{node}/tasks/{upid}/status", status),

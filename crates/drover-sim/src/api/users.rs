@@ -19,14 +19,18 @@ const DETAILS: [(&str, usize); 4] = [("comment", 2048), ("email", 254), ("firstn
 const AUDITORS: &[&str] = &["User.Modify", "Sys.Audit"];
 
 pub(super) fn user_id() -> Param {
-    Param::text("userid").length(0, 64).pattern(is_user_id).required()
+    Param::formatted("userid", "pve-userid").length(0, 64).required()
 }
 
 pub(super) fn routes() -> Vec<Route> {
     let expire = || Param::integer("expire").min(0);
     let editing = |route: Route| {
-        let details = DETAILS.map(|(name, longest)| Param::text(name).length(0, longest));
-        route.params([user_id(), Param::boolean("enable"), expire(), Param::joined("groups")]).params(details)
+        let details = DETAILS.map(|(name, longest)| {
+            if name == "email" { Param::formatted(name, "email-opt") } else { Param::text(name) }.length(0, longest)
+        });
+        route
+            .params([user_id(), Param::boolean("enable"), expire(), Param::formatted("groups", "pve-groupid-list")])
+            .params(details)
     };
     let of_token = |route: Route| {
         route.params([user_id(), Param::text("tokenid").pattern(is_token_name).required()]).guard(self_or_manager)
@@ -163,6 +167,9 @@ fn edit(access: &mut Access, params: &Params) -> Outcome {
 }
 
 async fn add(call: Call) -> Outcome {
+    if !is_user_id(call.params.text("userid")) {
+        return Err(Refusal::not_simulated("a user whose name has a '!' or a line break"));
+    }
     let (id, password) = (call.params.text("userid"), call.params.get("password"));
     call.edit_user_config("create user failed", |scope| {
         if scope.access.users.insert(id.to_owned(), User::new(password.map(str::to_owned))).is_some() {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Vmid;
 use crate::options;
-use crate::params::is_true;
+use crate::params::property_string::{self, as_digit};
 
 /// Each option as it was written.
 #[derive(Default, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ impl Datacenter {
     }
 
     pub(crate) fn properties(&self, option: &str) -> BTreeMap<&str, &str> {
-        self.get(option).unwrap_or_default().split(',').filter_map(|item| item.split_once('=')).collect()
+        property_string::split(self.get(option).unwrap_or_default()).unwrap_or_default()
     }
 
     pub(crate) fn property(&self, option: &str, name: &str) -> Option<&str> {
@@ -37,7 +37,7 @@ impl Datacenter {
 
     /// Tags as an update stores them.
     pub(crate) fn tidy_tags(&self, text: &str) -> String {
-        let keeps_case = self.property("tag-style", "case-sensitive").is_some_and(is_true);
+        let keeps_case = self.property("tag-style", "case-sensitive").is_some_and(|flag| as_digit(flag) == "1");
         let mut tags: Vec<String> = Vec::new();
         for tag in options::list(&if keeps_case { text.to_owned() } else { text.to_lowercase() }) {
             if !tags.contains(&tag) {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use drover_schema::{GuestKind, Release};
 
 use super::{
-    Access, Cluster, Config, Datacenter, GIB, Guest, MIB, Node, ROOT, Storage, StorageKind, Token, User, Volume,
+    Access, Cluster, Config, Datacenter, GIB, Guest, MIB, Mapping, MappingKind, Mappings, Node, ROOT, Storage,
+    StorageKind, Token, User, Volume,
 };
 use crate::secrets;
 
@@ -16,7 +17,7 @@ const NODES: [&str; 3] = ["pve1", "pve2", "pve3"];
 impl Cluster {
     pub(crate) fn with_defaults(release: Release, now: u64) -> Self {
         let nodes = NODES.into_iter().zip(1..).map(|(name, number)| (name.to_owned(), Node::new(number, now)));
-        Self::with_nodes(release, nodes.collect(), now)
+        Self { mappings: mappings(), ..Self::with_nodes(release, nodes.collect(), now) }
     }
 
     /// The default storages and template, on these nodes.
@@ -34,6 +35,8 @@ impl Cluster {
             access: Access { users: BTreeMap::from([(ROOT.to_owned(), root())]), ..Access::default() },
             ha: Default::default(),
             backups: BTreeMap::new(),
+            mappings: Mappings::new(),
+            vnets: BTreeMap::new(),
         }
     }
 }
@@ -47,6 +50,7 @@ impl Node {
             memory: 128 * GIB,
             booted: now.saturating_sub(86_400),
             bridges: ["vmbr0", "vmbr1"].map(str::to_owned).into(),
+            pci_users: BTreeMap::new(),
             offline_since: None,
         }
     }
@@ -69,6 +73,22 @@ fn storages(nodes: &BTreeMap<String, Node>, now: u64) -> BTreeMap<String, Storag
         volume("9000/vm-9000-cloudinit.qcow2", 4 * MIB, 0),
     ]);
     [("local", local), ("local-lvm", thin), ("shared", shared)].map(|(id, storage)| (id.to_owned(), storage)).into()
+}
+
+fn mappings() -> Mappings {
+    let one = |id: &str, description: &str, map: Vec<String>| {
+        BTreeMap::from([(
+            id.to_owned(),
+            Mapping { map, description: Some(description.to_owned()), ..Mapping::default() },
+        )])
+    };
+    let card = "id=10de:2684,iommugroup=14,node=pve2,path=0000:01:00,subsystem-id=10de:167c";
+    let folders = NODES.map(|node| format!("node={node},path=/srv/media"));
+    Mappings::from([
+        (MappingKind::Pci, one("gpu", "A graphics card", vec![card.to_owned()])),
+        (MappingKind::Usb, one("zigbee", "A radio stick", vec!["id=10c4:ea60,node=pve1".to_owned()])),
+        (MappingKind::Dir, one("media", "Films and music", folders.into())),
+    ])
 }
 
 fn template(release: Release, node: &str, now: u64) -> Guest {

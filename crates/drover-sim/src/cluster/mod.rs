@@ -8,6 +8,7 @@ mod datacenter;
 mod defaults;
 pub(crate) mod guest;
 pub(crate) mod ha;
+mod mappings;
 mod roles;
 mod second_factor;
 mod shelf;
@@ -28,6 +29,7 @@ pub use self::content::Content;
 pub(crate) use self::datacenter::Datacenter;
 pub(crate) use self::defaults::ADMIN_TOKEN;
 pub(crate) use self::guest::{Guest, Unfinished};
+pub(crate) use self::mappings::{Mapping, MappingKind, Mappings};
 pub(crate) use self::roles::{all_privileges, built_in_roles};
 pub(crate) use self::second_factor::{SecondFactor, Totp};
 pub(crate) use self::statistics::{Sample, Statistics};
@@ -69,6 +71,24 @@ pub(crate) struct Cluster {
     /// By the node that has the archive, or `*` on shared storage, and then by its volume id.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) backups: BTreeMap<String, BTreeMap<String, Backup>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) mappings: Mappings,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) vnets: BTreeMap<String, Vnet>,
+}
+
+/// A bridge that SDN puts on the nodes of a zone.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Vnet {
+    pub(crate) zone: String,
+    /// Empty is all.
+    pub(crate) nodes: BTreeSet<String>,
+}
+
+impl Vnet {
+    pub(crate) fn is_on(&self, node: &str) -> bool {
+        self.nodes.is_empty() || self.nodes.contains(node)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +98,9 @@ pub(crate) struct Node {
     pub(crate) memory: u64,
     pub(crate) booted: u64,
     pub(crate) bridges: BTreeSet<String>,
+    /// The VM that last started with each PCI address. It holds the device while it runs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) pci_users: BTreeMap<String, Vmid>,
     #[serde(skip)]
     pub(crate) offline_since: Option<Instant>,
 }
@@ -110,10 +133,16 @@ impl Cluster {
     }
 
     pub(crate) fn require_bridge(&self, node: &str, bridge: &str) -> Outcome {
-        if !self.require_node(node)?.bridges.contains(bridge) {
+        let is_vnet = self.vnets.get(bridge).is_some_and(|vnet| vnet.is_on(node));
+        if !self.require_node(node)?.bridges.contains(bridge) && !is_vnet {
             fail!("bridge '{bridge}' does not exist");
         }
         Ok(())
+    }
+
+    /// Where the rights to a bridge or a VNet are granted.
+    pub(crate) fn bridge_path(&self, bridge: &str) -> String {
+        format!("/sdn/zones/{}/{bridge}", self.vnets.get(bridge).map_or("localnetwork", |vnet| &vnet.zone))
     }
 
     /// What a killed worker has half done to a guest stays so, even when a stored cluster is opened again.

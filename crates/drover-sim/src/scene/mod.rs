@@ -3,6 +3,7 @@
 mod access;
 mod guests;
 mod hardware;
+mod mappings;
 mod reader;
 
 use std::sync::Arc;
@@ -16,7 +17,8 @@ use crate::tasks::Tasks;
 
 /// Raise this when a file that is valid now would change its meaning, and keep reading the old.
 const FORMAT: u64 = 1;
-const SECTIONS: &[&str] = &["format", "nodes", "storages", "pools", "groups", "roles", "users", "acl", "guests"];
+const SECTIONS: &[&str] =
+    &["format", "nodes", "storages", "mappings", "vnets", "pools", "groups", "roles", "users", "acl", "guests"];
 
 /// The first mistake in a cluster file. It quotes no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,6 +79,8 @@ fn build(text: &str, settings: &Settings) -> Read<Backend> {
         None => Cluster::with_defaults(release, now),
     };
     hardware::add_storages(&scene, &mut cluster, now)?;
+    mappings::add(&scene, &mut cluster)?;
+    mappings::add_vnets(&scene, &mut cluster)?;
     access::add(&scene, &mut cluster)?;
     let backend = Backend::new(cluster, Tasks::default(), clock, settings, None);
     guests::add(&scene, &backend)?;

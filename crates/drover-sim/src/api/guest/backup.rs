@@ -41,7 +41,7 @@ fn tuning() -> [Param; 8] {
         Param::integer("zstd"),
         Param::boolean("quiet"),
         Param::boolean("stdexcludes"),
-        Param::text("mailto"),
+        Param::formatted("mailto", "email-or-username-list"),
         Param::choice("mailnotification", ["always", "failure"]),
         Param::choice("notification-mode", ["auto", "legacy-sendmail", "notification-system"]),
     ]

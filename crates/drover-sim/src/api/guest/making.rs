@@ -19,21 +19,21 @@ pub(crate) fn for_create(route: Route, kind: GuestKind) -> Route {
         Param::vmid("vmid").required(),
         Param::formatted("pool", "pve-poolid"),
         Param::formatted("storage", "pve-storage-id"),
-        Param::number("bwlimit").min(0),
+        super::bandwidth_limit(kind),
         Param::boolean("start"),
         Param::boolean("ha-managed").since(Release::V9),
     ])
 }
 
 /// Declares what the clone calls of both types take and need.
-pub(crate) fn for_clone(route: Route) -> Route {
+pub(crate) fn for_clone(route: Route, kind: GuestKind) -> Route {
     let params = [
         Param::vmid("newid").required(),
         Param::formatted("pool", "pve-poolid"),
         super::snapshots::name(),
         Param::formatted("storage", "pve-storage-id"),
         Param::formatted("target", "pve-node"),
-        Param::number("bwlimit").min(0),
+        super::bandwidth_limit(kind),
         Param::text("description"),
         Param::boolean("full"),
     ];

@@ -47,7 +47,11 @@ pub(super) fn digest() -> Param {
     Param::text("digest").length(0, 40)
 }
 
-fn disk_keys(kind: GuestKind) -> impl Iterator<Item = String> {
+fn bandwidth_limit(kind: GuestKind) -> Param {
+    if kind == GuestKind::Qemu { Param::integer("bwlimit") } else { Param::number("bwlimit") }.min(0)
+}
+
+pub(super) fn disk_keys(kind: GuestKind) -> impl Iterator<Item = String> {
     let keys =
         drover_schema::options(kind).filter(|option| option.is_volume()).flat_map(|option| match option.slots() {
             Some(slots) => (0..slots).map(|slot| format!("{}{slot}", option.name())).collect(),

@@ -26,7 +26,7 @@ pub(super) fn route(kind: GuestKind) -> Route {
             Param::vmid("target-vmid"),
             Param::text("target-digest").length(0, 40),
             Param::boolean("delete"),
-            if is_vm { Param::integer("bwlimit") } else { Param::number("bwlimit") }.min(0),
+            super::bandwidth_limit(kind),
             digest(),
         ])
         .params(is_vm.then(|| Param::choice("format", ["raw", "qcow2", "vmdk"])))

@@ -22,7 +22,7 @@ pub(super) fn routes(kind: GuestKind) -> Vec<Route> {
         audited(Route::new("GET", &path(kind, "status/current"), move |call| status(call, kind))),
         audited(Route::new("GET", &path(kind, "pending"), move |call| pending(call, kind))),
         audited(Route::new("GET", &path(kind, "config"), move |call| config(call, kind)))
-            .params([Param::boolean("current"), Param::formatted("snapshot", "pve-configid")]),
+            .params([Param::boolean("current"), Param::formatted("snapshot", "pve-configid").length(0, 40)]),
     ]
 }
 

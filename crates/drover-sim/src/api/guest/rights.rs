@@ -15,7 +15,7 @@ const LAST_VLAN: u16 = 4094;
 pub(crate) fn require_bridge(scope: &Scope<'_>, kind: GuestKind, key: &str, text: Option<&str>) -> Outcome {
     let card = options::properties(kind, key, text.filter(|_| options::is_in(key, "net")));
     let Some(bridge) = card.get("bridge").filter(|_| !scope.access.is_almighty(scope.user)) else { return Ok(()) };
-    let path = format!("/sdn/zones/localnetwork/{bridge}");
+    let path = scope.bridge_path(bridge);
     let ranges = card.get("tag").into_iter().chain(card.get("trunks").into_iter().flat_map(|trunks| trunks.split(';')));
     let vlans: BTreeSet<u16> = ranges
         .filter_map(|range| {

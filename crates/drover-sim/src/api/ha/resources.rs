@@ -37,7 +37,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("POST", &format!("{one}/migrate"), |call| order_move(call, Command::Migrate)).params(node()),
         Route::new("POST", &format!("{one}/relocate"), |call| order_move(call, Command::Relocate)).params(node()),
     ];
-    let named = named.map(|route| route.params([Param::text("sid").required()]));
+    let named = named.map(|route| route.params([Param::formatted("sid", "pve-ha-resource-or-vm-id").required()]));
     named.into_iter().chain([Route::new("GET", all, list).params(guest_type())]).collect()
 }
 

@@ -15,6 +15,7 @@ use crate::scope::Scope;
 pub(super) fn routes() -> Vec<Route> {
     let (all, one) = ("/cluster/ha/rules", "/cluster/ha/rules/{rule}");
     let rule_type = || Param::choice("type", ["node-affinity", "resource-affinity"]);
+    let resources = || Param::formatted("resources", "pve-ha-resource-id-list");
     let options = || {
         [
             rule_type().required(),
@@ -26,12 +27,9 @@ pub(super) fn routes() -> Vec<Route> {
         ]
     };
     let named = [
-        Route::new("POST", all, create).params(options()).params([Param::text("resources").required()]),
+        Route::new("POST", all, create).params(options()).params([resources().required()]),
         Route::new("GET", one, read),
-        Route::new("PUT", one, update)
-            .params(options())
-            .params([Param::text("resources")])
-            .params(sections::update_params()),
+        Route::new("PUT", one, update).params(options()).params([resources()]).params(sections::update_params()),
         Route::new("DELETE", one, delete),
     ];
     let named = named.map(|route| route.params([Param::formatted("rule", "pve-configid").required()]));

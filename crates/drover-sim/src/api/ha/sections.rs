@@ -8,7 +8,7 @@ use sha1::{Digest, Sha1};
 use super::manager;
 use crate::call::Call;
 use crate::cluster::ha::Section;
-use crate::params::{Param, is_digits};
+use crate::params::Param;
 use crate::refusal::{Outcome, fail};
 use crate::scope::Scope;
 
@@ -27,12 +27,7 @@ pub(super) fn update_params() -> [Param; 2] {
 
 /// Names, each with or without a priority after a colon.
 pub(super) fn nodes() -> Param {
-    Param::text("nodes").pattern(|text| {
-        drover_schema::split_list(text).all(|entry| {
-            let (name, priority) = entry.split_once(':').unwrap_or((entry, "0"));
-            drover_schema::check_format("pve-node", name).is_ok() && is_digits(priority)
-        })
-    })
+    Param::formatted("nodes", "pve-ha-node-list")
 }
 
 pub(super) fn digest(file: &File) -> String {

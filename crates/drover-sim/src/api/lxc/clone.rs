@@ -19,7 +19,7 @@ use crate::scope::Scope;
 const SETUP_TIME: f64 = 1.5;
 
 pub(super) fn route() -> Route {
-    making::for_clone(Route::new("POST", &guest::path(KIND, "clone"), clone))
+    making::for_clone(Route::new("POST", &guest::path(KIND, "clone"), clone), KIND)
         .params([Param::formatted("hostname", "dns-name")])
 }
 

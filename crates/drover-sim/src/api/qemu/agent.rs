@@ -34,13 +34,17 @@ const COMMANDS: [(&str, &str, &[&str]); 10] = [
     ("ping", "POST", AUDIT),
     ("shutdown", "POST", &["VM.PowerMgmt", UNRESTRICTED]),
 ];
+/// Proxmox takes these too, but they are not simulated.
+const OTHER_COMMANDS: &str = "fstrim get-fsinfo get-memory-block-info get-memory-blocks get-osinfo get-vcpus info \
+    suspend-disk suspend-hybrid suspend-ram";
 
 pub(super) fn routes() -> Vec<Route> {
     let path = |name: &str| guest::path(KIND, &format!("agent/{name}"));
     let file = || Param::text("file").required();
+    let names = COMMANDS.iter().map(|(name, ..)| *name).chain(OTHER_COMMANDS.split(' '));
     let by_name = |call: Call| async move { command(call.clone(), call.params.text("command")).await };
     let with_parameters: [(Route, &[&str]); 6] = [
-        (Route::new("POST", &path(""), by_name).params([Param::text("command").required()]), &[UNRESTRICTED]),
+        (Route::new("POST", &path(""), by_name).params([Param::choice("command", names).required()]), &[UNRESTRICTED]),
         (
             Route::new("POST", &path("exec"), exec)
                 .params([Param::list("command").required(), Param::text("input-data").length(0, 64 << 10)]),

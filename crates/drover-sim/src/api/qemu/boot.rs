@@ -1,6 +1,6 @@
 //! What happens when a VM starts, and what can keep it from starting.
 
-use super::{KIND, cloud_init, memory, pending};
+use super::{KIND, cloud_init, devices, memory, pending};
 use crate::call::Call;
 use crate::cluster::Config;
 use crate::options;
@@ -19,6 +19,7 @@ pub(crate) async fn boot(call: &Call, mut config: Config) -> Outcome {
     let has_image = cloud_init::generate(&mut config);
     call.scope().write_config(KIND, call.vmid(), &config)?;
     check_volumes(&call.scope(), &config)?;
+    devices::require_all(&call.scope(), &config)?;
     check_hardware(&call.scope(), &config)?;
     if has_image {
         call.log("generating cloud-init ISO");
@@ -27,6 +28,7 @@ pub(crate) async fn boot(call: &Call, mut config: Config) -> Outcome {
         call.warn("no efidisk configured! Using temporary efivars disk.");
     }
     call.work(BOOT_TIME).await?;
+    devices::reserve_pci(&mut call.scope(), call.vmid(), &config)?;
     if let Err(refusal) = call.scope().require_bridges_of(KIND, &config) {
         call.log(refusal.message);
         fail!("start failed: QEMU exited with code 1");

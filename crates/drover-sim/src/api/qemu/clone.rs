@@ -22,7 +22,7 @@ const LOCK_WAIT: f64 = 1.0;
 const SETUP_TIME: f64 = 0.5;
 
 pub(super) fn route() -> Route {
-    making::for_clone(Route::new("POST", &guest::path(KIND, "clone"), clone))
+    making::for_clone(Route::new("POST", &guest::path(KIND, "clone"), clone), KIND)
         .params([Param::formatted("name", "dns-name"), Param::choice("format", ["raw", "qcow2", "vmdk"])])
 }
 

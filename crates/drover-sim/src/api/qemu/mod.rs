@@ -5,6 +5,7 @@ mod boot;
 mod clone;
 mod cloud_init;
 mod create;
+mod devices;
 pub(super) mod drives;
 pub(super) mod memory;
 pub(super) mod pending;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use drover_schema::Properties;
 
-use super::{KIND, cloud_init, drives, memory};
+use super::{KIND, cloud_init, devices, drives, memory};
 use crate::call::Call;
 use crate::cluster::Config;
 use crate::disk::{Disk, is_disk_key};
@@ -85,9 +85,13 @@ fn is_live(scope: &Scope<'_>, config: &Config, features: &Properties, key: &str,
         "hotplug" => !old.into_iter().chain(new).any(|text| text.contains("cpu") || text.contains("memory")),
         "tablet" => plugs("usb"),
         "usb#" => {
-            plugs("usb")
+            let is_live = plugs("usb")
                 && has_usb_controller(scope, config)
-                && matches!(config.get("ostype"), Some("l26" | "win8" | "win10" | "win11"))
+                && matches!(config.get("ostype"), Some("l26" | "win8" | "win10" | "win11"));
+            if is_live && new.is_some() {
+                devices::require_usb(scope, &options::properties(KIND, key, new))?;
+            }
+            is_live
         }
         "balloon" => (old == Some("0")) == (new == Some("0")),
         "agent" => {

@@ -14,7 +14,7 @@ const CONVERSION_TIME: f64 = 1.0;
 
 pub(super) fn route() -> Route {
     Route::new("POST", &guest::path(KIND, "template"), template)
-        .params([Param::text("disk")])
+        .params([Param::choice("disk", guest::disk_keys(KIND))])
         .needs("/vms/{vmid}", &["VM.Allocate"])
 }
 

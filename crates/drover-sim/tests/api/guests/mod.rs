@@ -5,6 +5,7 @@ mod backups;
 mod contents;
 mod ha;
 mod leftovers;
+mod mappings;
 mod migration;
 mod moving;
 mod power;

@@ -9,7 +9,7 @@ use super::transfer::StorageMap;
 use crate::api::guest::by_kind;
 use crate::api::qemu;
 use crate::call::Call;
-use crate::cluster::{Config, StorageKind, noun};
+use crate::cluster::{Config, Mapping, MappingKind, StorageKind, noun};
 use crate::disk::{self, Disk};
 use crate::options;
 use crate::refusal::{Outcome, fail};
@@ -49,21 +49,41 @@ pub(super) fn local_volumes(scope: &Scope<'_>, kind: GuestKind, config: &Config)
     volumes.filter(is_local).collect()
 }
 
-/// The keys of a VM's host devices, each with the name of its mapping if it has one.
-pub(super) fn devices(config: &Config) -> Vec<(String, Option<String>)> {
-    let devices = config.values.iter().filter_map(|(key, text)| {
-        let device = || options::properties(GuestKind::Qemu, key, Some(text));
-        let mapping = match options::family(key).as_str() {
-            "usb#" if device().get("host").is_some_and(|host| host.eq_ignore_ascii_case("spice")) => return None,
-            "serial#" if text == "socket" => return None,
-            "usb#" | "hostpci#" => device().get("mapping").map(str::to_owned),
-            "virtiofs#" => device().get("dirid").map(str::to_owned),
+/// One of the node's devices or directories that a VM uses.
+pub(super) struct Device<'a> {
+    pub(super) key: &'a str,
+    /// With its id.
+    pub(super) mapping: Option<(String, &'a Mapping)>,
+}
+
+pub(super) fn devices<'a>(scope: &'a Scope<'_>, config: &'a Config) -> Outcome<Vec<Device<'a>>> {
+    let mut devices = Vec::new();
+    for (key, text) in &config.values {
+        let property = |name| options::properties(GuestKind::Qemu, key, Some(text)).get(name).map(str::to_owned);
+        let named = match options::family(key).as_str() {
+            "usb#" if property("host").is_some_and(|host| host.eq_ignore_ascii_case("spice")) => continue,
+            "serial#" if text == "socket" => continue,
+            "usb#" => property("mapping").zip(Some(MappingKind::Usb)),
+            "hostpci#" => property("mapping").zip(Some(MappingKind::Pci)),
+            "virtiofs#" => property("dirid").zip(Some(MappingKind::Dir)),
             "serial#" | "parallel#" | "ivshmem" => None,
-            _ => return None,
+            _ => continue,
         };
-        Some((key.clone(), mapping))
-    });
-    devices.collect()
+        let mapping = named.map(|(id, kind)| match scope.mapping(kind, &id) {
+            Some(mapping) => Ok((id, mapping)),
+            // Proxmox does not expect an unknown mapping here, so this is Perl's own complaint.
+            None => fail!("Can't use an undefined value as an ARRAY reference"),
+        });
+        devices.push(Device { key, mapping: mapping.transpose()? });
+    }
+    Ok(devices)
+}
+
+/// The keys of those whose mapping leaves `node` out.
+pub(super) fn missing_on<'a>(devices: &[Device<'a>], node: &str) -> Vec<&'a str> {
+    let is_missing =
+        |device: &&Device<'_>| device.mapping.as_ref().is_some_and(|(_, it)| it.entries_on(node).is_empty());
+    devices.iter().filter(is_missing).map(|device| device.key).collect()
 }
 
 /// The checks that come before the guest is locked or stopped.
@@ -104,14 +124,21 @@ fn check_devices(call: &Call, config: &Config, is_running: bool) -> Outcome {
         fail!("can't migrate running VM without --online");
     }
     let (mut unmapped, mut mapped) = (if is_running { qemu::memory::blockers(config) } else { Vec::new() }, Vec::new());
-    for (key, mapping) in devices(config) {
+    let (scope, target) = (call.scope(), call.params.text("target"));
+    let devices = devices(&scope, config)?;
+    for Device { key, mapping } in &devices {
         match mapping {
-            Some(name) => mapped.push(format!("{key}:{name}")),
-            None => unmapped.push(key),
+            Some((_, mapping)) if mapping.migrates_live() => {}
+            Some((id, _)) => mapped.push(format!("{key}:{id}")),
+            None => unmapped.push((*key).to_owned()),
         }
     }
     if !unmapped.is_empty() && (is_running || !call.params.flag("force")) {
         fail!("can't migrate VM which uses local devices: {}", unmapped.join(", "));
+    }
+    let missing = missing_on(&devices, target);
+    if !missing.is_empty() {
+        fail!("can't migrate to '{target}': missing mapped devices {}", missing.join(", "));
     }
     if !mapped.is_empty() && is_running {
         fail!("can't live migrate running VM which uses following mapped devices: {}", mapped.join(", "));

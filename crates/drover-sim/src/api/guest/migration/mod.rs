@@ -26,19 +26,19 @@ const MEMORY_COPY_TIME: f64 = 6.0;
 pub(super) fn routes(kind: GuestKind) -> [Route; 2] {
     let own = match kind {
         GuestKind::Qemu => vec![
-            Param::integer("bwlimit").min(0),
             Param::boolean("force").root_only(),
-            Param::text("migration_network").root_only(),
+            Param::formatted("migration_network", "CIDR").root_only(),
             Param::choice("migration_type", ["secure", "insecure"]).root_only(),
             Param::boolean("with-conntrack-state").since(Release::V9),
             Param::boolean("with-local-disks"),
         ],
-        GuestKind::Lxc => vec![Param::number("bwlimit").min(0), Param::boolean("restart"), Param::integer("timeout")],
+        GuestKind::Lxc => vec![Param::boolean("restart"), Param::integer("timeout")],
     };
     let target = || Param::formatted("target", "pve-node");
     [
         Route::new("POST", &path(kind, "migrate"), move |call| request(call, kind))
-            .params([target().required(), Param::boolean("online"), Param::text(StorageMap::parameter(kind))])
+            .params([target().required(), Param::boolean("online"), super::bandwidth_limit(kind)])
+            .params([Param::formatted(StorageMap::parameter(kind), "storage-pair-list")])
             .params(own),
         Route::new("GET", &path(kind, "migrate"), move |call| precondition::report(call, kind))
             .params([target()])

@@ -3,7 +3,7 @@
 use drover_schema::{GuestKind, Release};
 use serde_json::{Map, Value, json};
 
-use super::blockers::{self, LocalVolume};
+use super::blockers::{self, Device, LocalVolume};
 use crate::api::guest::features;
 use crate::api::{ha, object, qemu};
 use crate::call::Call;
@@ -12,23 +12,26 @@ use crate::disk::{Disk, is_unused_key};
 use crate::refusal::Outcome;
 use crate::scope::Scope;
 
-/// Local disks and devices rule no node out. A VM's answer has an entry in `not_allowed_nodes` for every other node,
-/// which is empty for those that are allowed.
+/// Local disks and unmapped devices rule no node out. A VM's answer has an entry in `not_allowed_nodes` for every
+/// other node, which is empty for those that are allowed.
 pub(super) async fn report(call: Call, kind: GuestKind) -> Outcome<Value> {
     let (scope, vmid, is_vm) = (call.scope(), call.vmid(), kind == GuestKind::Qemu);
     let config = scope.config(kind, vmid)?;
     config.require_unlocked(kind)?;
     let (is_running, sid) = (scope.is_running(kind, vmid), crate::cluster::ha::service_id(kind, vmid));
+    let devices = if is_vm { blockers::devices(&scope, &config)? } else { Vec::new() };
     let (mut allowed, mut not_allowed) = (Vec::new(), Map::new());
     for node in scope.nodes.keys().filter(|node| **node != call.node) {
         let storages = if is_vm { features::missing_storages(&scope, kind, &config, node) } else { Vec::new() };
         let rivals = ha::blocking_resources(&scope, &sid, node);
-        if storages.is_empty() && rivals.is_empty() {
+        let missing = blockers::missing_on(&devices, node);
+        if storages.is_empty() && missing.is_empty() && rivals.is_empty() {
             allowed.push(node);
         }
         if is_vm || !rivals.is_empty() {
             let reasons = json!({
                 "unavailable_storages": (!storages.is_empty()).then_some(storages),
+                "unavailable-resources": (!missing.is_empty()).then_some(missing),
                 "blocking-ha-resources": (!rivals.is_empty()).then_some(rivals),
             });
             not_allowed.insert(node.clone(), object([reasons]));
@@ -43,17 +46,19 @@ pub(super) async fn report(call: Call, kind: GuestKind) -> Outcome<Value> {
         return Ok(object([common, json!({ "allowed-nodes": allowed, "not-allowed-nodes": not_allowed })]));
     }
     let nodes = json!({ "allowed_nodes": allowed, "not_allowed_nodes": not_allowed });
-    Ok(object([common, nodes, ties(&scope, &config, is_running)]))
+    Ok(object([common, nodes, ties(&scope, &config, devices, is_running)]))
 }
 
-fn ties(scope: &Scope<'_>, config: &Config, is_running: bool) -> Value {
+fn ties(scope: &Scope<'_>, config: &Config, devices: Vec<Device<'_>>, is_running: bool) -> Value {
     let mut local = if is_running { qemu::memory::blockers(config) } else { Vec::new() };
     let mut mapped = Map::new();
-    for (key, mapping) in blockers::devices(config) {
-        if mapping.is_none() || is_running || !key.starts_with("hostpci") {
-            local.push(key.clone());
+    for Device { key, mapping } in devices {
+        let migrates_live = mapping.as_ref().is_some_and(|(_, mapping)| mapping.migrates_live());
+        if mapping.is_none() || (is_running && !migrates_live) || !key.starts_with("hostpci") {
+            local.push(key.to_owned());
         }
-        mapped.extend(mapping.map(|name| (key, json!({ "name": name }))));
+        let info = |(id, _)| object([json!({ "name": id, "live-migration": migrates_live.then_some(1) })]);
+        mapped.extend(mapping.map(|mapping| (key.to_owned(), info(mapping))));
     }
     let disks = blockers::local_volumes(scope, GuestKind::Qemu, config);
     json!({

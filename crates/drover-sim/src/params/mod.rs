@@ -1,16 +1,21 @@
 //! The parameters that a call declares, and their validation in Proxmox's words.
 
+mod formats;
+pub(crate) mod property_string;
+
 use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use drover_schema::{GuestKind, Release, check_format};
+use drover_schema::{GuestKind, Release};
 use serde_json::{Value, json};
 
+pub(crate) use self::formats::{TOKEN, USER, like};
 use crate::options;
 use crate::refusal::{Outcome, Refusal};
 use crate::request_log::{MASK, is_secret};
 
+const MISSING: &str = "property is missing and it is not optional";
 const UNKNOWN: &str = "property is not defined in schema and the schema does not allow additional properties";
 
 /// A parameter as it arrived.
@@ -52,13 +57,13 @@ pub(crate) struct Param {
     until: Release,
     requires: Option<&'static str>,
     root_only: bool,
-    /// One text of several items, so that a repeated key is joined and not refused.
-    is_joined: bool,
     format: Option<&'static str>,
     pattern: Option<fn(&str) -> bool>,
     length: (usize, usize),
     range: (f64, f64),
     choices: Vec<String>,
+    /// Those of a property string.
+    keys: Vec<Self>,
 }
 
 impl Param {
@@ -71,12 +76,12 @@ impl Param {
             until: Release::LATEST,
             requires: None,
             root_only: false,
-            is_joined: false,
             format: None,
             pattern: None,
             length: (0, usize::MAX),
             range: (f64::MIN, f64::MAX),
             choices: Vec::new(),
+            keys: Vec::new(),
         }
     }
 
@@ -98,12 +103,7 @@ impl Param {
 
     /// Text in one of Proxmox's named formats, such as `dns-name`.
     pub(crate) fn formatted(name: &'static str, format: &'static str) -> Self {
-        Self { format: Some(format), is_joined: format.ends_with("-list"), ..Self::text(name) }
-    }
-
-    /// Items in one text, which the handler checks.
-    pub(crate) fn joined(name: &'static str) -> Self {
-        Self { is_joined: true, ..Self::text(name) }
+        Self { format: Some(format), ..Self::text(name) }
     }
 
     pub(crate) fn choice(name: &'static str, choices: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -114,9 +114,14 @@ impl Param {
         Self { format: Some("pve-vmid"), ..Self::integer(name) }
     }
 
-    /// An array of texts: a repeated key, a JSON array, or one text. No handler needs the items, so they are not kept.
+    /// An array of texts: a repeated key, a JSON array, or one text.
     pub(crate) fn list(name: &'static str) -> Self {
         Self::new(name, "array")
+    }
+
+    /// The text, or each item, is a property string with these keys.
+    pub(crate) fn properties(self, keys: impl IntoIterator<Item = Self>) -> Self {
+        Self { keys: keys.into_iter().collect(), ..self }
     }
 
     pub(crate) fn required(self) -> Self {
@@ -177,7 +182,8 @@ impl Param {
         fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
-    fn check(&self, text: &str) -> Result<(), String> {
+    /// Judges a value, or one item of an array. `place` names it in a message.
+    pub(crate) fn check(&self, place: &str, text: &str, release: Release) -> Result<(), String> {
         let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
         let is_of_type = match self.type_name {
             "boolean" => matches!(text, "0" | "1"),
@@ -188,8 +194,9 @@ impl Param {
         if !is_of_type {
             return Err(format!("type check ('{}') failed - got '{text}'", self.type_name));
         }
-        if let Some(Err(invalid)) = self.format.map(|format| check_format(format, text)) {
-            return Err(invalid.to_string());
+        self.format.map_or(Ok(()), |format| formats::check(format, text, release))?;
+        if !self.keys.is_empty() {
+            property_string::check(place, &self.keys, text, release)?;
         }
         let ((shortest, longest), (least, most)) = (self.length, self.range);
         let number = text.parse::<f64>().ok().filter(|_| self.type_name != "string");
@@ -251,7 +258,7 @@ impl Declared {
         let mut valid = Values::default();
         for param in declared() {
             if param.required && !sent.contains_key(param.name) {
-                errors.insert(param.name.to_owned(), "property is missing and it is not optional".to_owned());
+                errors.insert(param.name.to_owned(), MISSING.to_owned());
             }
             if let Some(other) =
                 param.requires.filter(|other| sent.contains_key(param.name) && !sent.contains_key(*other))
@@ -261,22 +268,20 @@ impl Declared {
         }
         for (name, value) in sent {
             let param = declared().find(|param| param.name == name);
-            if param.is_some_and(|param| param.type_name == "array") {
-                if !matches!(value, Sent::List(_) | Sent::Text(_)) {
-                    errors.insert(name, "type check ('array') failed".to_owned());
-                }
+            if let Some(param) = param.filter(|param| param.type_name == "array") {
+                valid.arrays.insert(name, items(param, value, release, &mut errors));
                 continue;
             }
             let option = self.options_of.and_then(|kind| options::settable(kind, &name, release));
-            let format = option.and_then(|option| option.value().format_name());
-            let is_joined = param.map_or(format.is_some_and(|it| it.ends_with("-list")), |param| param.is_joined);
+            let format = param.map_or(option.and_then(|option| option.value().format_name()), |param| param.format);
+            let is_joined = format.is_some_and(|format| format.ends_with("-list"));
             let value = match value {
                 Sent::List(items) if is_joined => Sent::Text(items.join(",")),
                 value => value,
             };
             let checked = match (param, option) {
                 (Some(param), _) => scalar(value, param.type_name, release)
-                    .and_then(|text| param.check(&text).map(|()| (&mut valid.own, text))),
+                    .and_then(|text| param.check(&name, &text, release).map(|()| (&mut valid.own, text))),
                 (None, Some(option)) => scalar(value, options::type_name(option), release).and_then(|text| {
                     option.validate(&name, &text, release).map_err(|invalid| invalid.to_string())?;
                     Ok((&mut valid.options, text))
@@ -297,6 +302,23 @@ impl Declared {
     }
 }
 
+/// A lone text is an array of one, if Perl would take it as true.
+fn items(param: &Param, value: Sent, release: Release, errors: &mut BTreeMap<String, String>) -> Vec<String> {
+    let items = match value {
+        Sent::List(items) => items,
+        Sent::Text(text) if is_true(&text) => vec![text],
+        _ => {
+            errors.insert(param.name.to_owned(), "type check ('array') failed".to_owned());
+            Vec::new()
+        }
+    };
+    for (index, item) in items.iter().enumerate() {
+        let place = format!("{}[{index}]", param.name);
+        errors.extend(param.check(&place, item, release).err().map(|reason| (place, reason)));
+    }
+    items
+}
+
 fn scalar(value: Sent, type_name: &str, release: Release) -> Result<String, String> {
     let got = match value {
         Sent::Text(text) => return Ok(text),
@@ -313,6 +335,7 @@ fn scalar(value: Sent, type_name: &str, release: Release) -> Result<String, Stri
 #[derive(Default)]
 struct Values {
     own: BTreeMap<String, String>,
+    arrays: BTreeMap<String, Vec<String>>,
     options: BTreeMap<String, String>,
 }
 
@@ -351,7 +374,11 @@ impl Params {
         options::list(self.text(name))
     }
 
-    /// Every one, with secrets masked.
+    pub(crate) fn items(&self, name: &str) -> &[String] {
+        self.0.arrays.get(name).map(Vec::as_slice).unwrap_or_default()
+    }
+
+    /// Every one but the arrays, with secrets masked.
     pub(crate) fn masked(&self) -> BTreeMap<String, String> {
         let all = self.0.own.iter().chain(&self.0.options);
         all.map(|(name, value)| (name.clone(), if is_secret(name) { MASK.to_owned() } else { value.clone() })).collect()
