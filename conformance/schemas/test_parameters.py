@@ -18,6 +18,7 @@ def test_parameters_agree_with_the_schema(subjects: dict[int, Subject]) -> None:
     allowed = Departures("parameters")
     wrong = []
     for release, subject in subjects.items():
+        print(f"release {release}: {len(subject.served)} of {len(calls(release))} calls are served")
         assert len(subject.served) >= FEWEST_CALLS
         with ThreadPoolExecutor(3) as pool:
             results = pool.map(partial(disagreements, judge=partial(faults_found, subject.root)), subject.served)

@@ -188,7 +188,7 @@ impl Param {
         let is_of_type = match self.type_name {
             "boolean" => matches!(text, "0" | "1"),
             "integer" => is_digits(digits),
-            "number" => is_decimal(digits),
+            "number" => like!(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")(digits),
             _ => true,
         };
         if !is_of_type {
@@ -199,7 +199,7 @@ impl Param {
             property_string::check(place, &self.keys, text, release)?;
         }
         let ((shortest, longest), (least, most)) = (self.length, self.range);
-        let number = text.parse::<f64>().ok().filter(|_| self.type_name != "string");
+        let number = text.parse::<f64>().ok().filter(|_| matches!(self.type_name, "integer" | "number"));
         Err(if self.pattern.is_some_and(|matches| !matches(text)) {
             "value does not match the regex pattern".to_owned()
         } else if text.chars().count() > longest {
