@@ -68,6 +68,9 @@ pub struct GuestRow {
     /// The `lock` in its config.
     #[serde(default, deserialize_with = "lenient::optional_text")]
     pub lock: Option<String>,
+    /// What the HA manager last made of it, if it is managed. Only the cluster's list has this.
+    #[serde(default, deserialize_with = "lenient::optional_text")]
+    pub hastate: Option<String>,
     /// Its memory, in bytes.
     #[serde(default, deserialize_with = "lenient::optional_number")]
     pub maxmem: Option<u64>,

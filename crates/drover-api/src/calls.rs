@@ -1,4 +1,4 @@
-//! The typed calls. Each is one request.
+//! The typed calls. Each is one request, and the wait for its task if it starts one.
 
 use drover_schema::{GuestKind, Release};
 use serde::Deserialize;
@@ -85,6 +85,30 @@ impl Client {
         self.call_for(&guest.request(Method::Get, &["pending"])).await
     }
 
+    /// The raw `lxc.*` lines of a container's config, in their order. A key may come more than once.
+    pub async fn raw_lines(&self, guest: &GuestRef) -> Result<Vec<(String, String)>, Error> {
+        #[derive(Deserialize)]
+        struct Config {
+            lxc: Option<Vec<(String, Value)>>,
+        }
+        let config: Config = self.call_for(&guest.request(Method::Get, &["config"])).await?;
+        let lines = config.lxc.into_iter().flatten();
+        Ok(lines.map(|(key, value)| (key, lenient::as_text(value).unwrap_or_default())).collect())
+    }
+
+    /// The names of a guest's snapshots, sorted.
+    pub async fn snapshots(&self, guest: &GuestRef) -> Result<Vec<String>, Error> {
+        #[derive(Deserialize)]
+        struct Snapshot {
+            #[serde(deserialize_with = "lenient::text")]
+            name: String,
+        }
+        let rows: Vec<Snapshot> = self.call_for(&guest.request(Method::Get, &["snapshot"])).await?;
+        let mut names: Vec<String> = rows.into_iter().map(|row| row.name).filter(|name| name != "current").collect();
+        names.sort();
+        Ok(names)
+    }
+
     /// Whether a guest's process exists now, paused or not.
     pub async fn is_running(&self, guest: &GuestRef) -> Result<bool, Error> {
         #[derive(Deserialize)]
@@ -130,6 +154,15 @@ impl Client {
         }
         let request = Request::new(Method::Get, ["nodes", node, "storage", storage, "content", volid]);
         Ok(self.call_for::<Volume>(&request).await?.size)
+    }
+
+    /// Deletes a volume, named as `storage:name`, and waits until it is gone. One that is gone already is no error.
+    pub async fn delete_volume(&self, node: &str, volid: &str) -> Result<(), Error> {
+        let storage = volid.split_once(':').map_or(volid, |(storage, _)| storage);
+        match self.run(&Request::new(Method::Delete, ["nodes", node, "storage", storage, "content", volid])).await {
+            Err(error) if error.kind() != ErrorKind::Missing => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// The bridges and VNets of a node that this login may use or audit.

@@ -22,7 +22,8 @@ pub struct Connection {
     pub credentials: Credentials,
     /// Which certificate to accept.
     pub trust: Trust,
-    /// How long to wait for one answer. The default outlasts the 30 s that Proxmox allows each of its own two hops.
+    /// How long to wait for one answer, or for an upload to move on. The default outlasts the 30 s that Proxmox allows
+    /// each of its own two hops.
     pub timeout: Duration,
     pub(crate) observer: Option<Observer>,
 }
@@ -48,7 +49,7 @@ pub struct Client(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) transport: Transport,
     pub(crate) watcher: Watcher,
-    login: Login,
+    pub(crate) login: Login,
 }
 
 impl Client {
@@ -63,9 +64,9 @@ impl Client {
     /// Makes any call, and returns the answer's `data`. A write is never sent twice, unless it was refused unread.
     pub async fn call(&self, request: &Request) -> Result<Value, Error> {
         let Shared { transport, login, .. } = &*self.0;
-        match login.send(transport, request).await {
+        match login.send(transport, request, None).await {
             Err(error) if request.method == Method::Get && error.kind() == ErrorKind::OutcomeUnknown => {
-                login.send(transport, request).await
+                login.send(transport, request, None).await
             }
             outcome => outcome,
         }

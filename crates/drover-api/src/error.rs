@@ -65,7 +65,7 @@ pub enum ErrorKind {
     Missing,
     /// The id or name is taken.
     AlreadyExists,
-    /// The guest was already running or stopped, or its volume already had that size.
+    /// The guest was already running, stopped, a template or on that node, or its volume had that size or storage.
     AlreadyInState,
     /// The guest's config has a `lock`.
     Locked,
@@ -77,6 +77,8 @@ pub enum ErrorKind {
     StaleDigest,
     /// The answer is not one that Proxmox VE 8 or later gives.
     BadAnswer,
+    /// The file to upload cannot be read, or changed while it was read. Nothing was stored.
+    Unreadable,
     /// Any other refusal.
     Refused,
 }
@@ -95,6 +97,11 @@ impl ErrorKind {
             502..=504 | 596..=599 => Self::OutcomeUnknown,
             _ => Self::BadAnswer,
         }
+    }
+
+    /// Classifies the reason for a refused parameter, if it means more than that.
+    pub(crate) fn of_parameter(reason: &str) -> Option<Self> {
+        reason.starts_with("target is local node").then_some(Self::AlreadyInState)
     }
 
     /// Classifies the text of a plain failure, which is the same in a 500 and in a task's exit status.
@@ -116,16 +123,19 @@ impl ErrorKind {
             || (has("atomic file") && has("File exists"))
             || has("refusing to override existing file")
             || has("already a pool member")
+            || has("' already defined")
         {
             Self::AlreadyExists
         } else if has("only root can") || has("Permission check failed") {
             Self::Forbidden
         } else if message.ends_with("already running")
             || has("disk is already at specified size")
+            || has("can't convert a template to a template")
+            || has("can't move to the same storage with same format")
             || (message.starts_with("CT ") && message.ends_with("not running"))
         {
             Self::AlreadyInState
-        } else if has("does not exist") {
+        } else if has("does not exist") || has("no such resource '") || has("no such ha ") || has("not HA managed") {
             Self::Missing
         } else if message == NO_EXIT_STATUS {
             Self::OutcomeUnknown
@@ -249,6 +259,18 @@ mod tests {
             ("CT 100 not running", AlreadyInState),
             ("QEMU guest agent is not running", Refused),
             ("Configuration file 'nodes/pve1/qemu-server/100.conf' does not exist", Missing),
+            ("create resource failed: resource ID 'vm:100' already defined", AlreadyExists),
+            ("create ha rule failed: HA rule 'web' already defined", AlreadyExists),
+            ("create group failed: ha group ID 'web' already defined", AlreadyExists),
+            ("update resource failed: no such resource 'vm:100'", Missing),
+            ("no such resource type 'pod'", Refused),
+            ("no such ha rule 'web'", Missing),
+            ("no such ha group 'web'", Missing),
+            ("cannot delete service 'vm:100', not HA managed!", Missing),
+            ("create resource failed: cfs-lock 'domain-ha' error: got lock request timeout", Busy),
+            ("update HA rules failed: detected modified configuration - file changed by other user?", StaleDigest),
+            ("you can't convert a template to a template", AlreadyInState),
+            ("you can't move to the same storage with same format", AlreadyInState),
             ("unexpected status", OutcomeUnknown),
         ] {
             assert_eq!(ErrorKind::of_answer(500, message), kind, "{message}");

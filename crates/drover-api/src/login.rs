@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use crate::multipart::FilePart;
 use crate::transport::Transport;
 use crate::{Credentials, Error, ErrorKind, Method, Request, lenient};
 
@@ -58,16 +59,21 @@ impl Login {
     }
 
     /// Sends the request under this login.
-    pub(crate) async fn send(&self, transport: &Transport, request: &Request) -> Result<Value, Error> {
+    pub(crate) async fn send(
+        &self,
+        transport: &Transport,
+        request: &Request,
+        file: Option<FilePart<'_>>,
+    ) -> Result<Value, Error> {
         if self.credentials.is_token {
             let token = format!("PVEAPIToken={}={}", self.credentials.identity, self.credentials.secret());
-            return transport.send(request, headers(request, [(AUTHORIZATION, token)])?).await;
+            return transport.send(request, file, headers(request, [(AUTHORIZATION, token)])?).await;
         }
         let ticket = self.ticket(transport, None).await?;
-        match transport.send(request, ticket.headers(request)?).await {
+        match transport.send(request, file, ticket.headers(request)?).await {
             // The ticket ran out early, as when this machine was suspended.
             Err(error) if error.kind() == ErrorKind::Unauthenticated => {
-                transport.send(request, self.ticket(transport, Some(&ticket)).await?.headers(request)?).await
+                transport.send(request, file, self.ticket(transport, Some(&ticket)).await?.headers(request)?).await
             }
             outcome => outcome,
         }
@@ -138,7 +144,7 @@ fn is_final(failure: &Error) -> bool {
 }
 
 async fn post(transport: &Transport, request: &Request) -> Result<Ticket, Error> {
-    let data = transport.send(request, HeaderMap::new()).await.map_err(|mut error| {
+    let data = transport.send(request, None, HeaderMap::new()).await.map_err(|mut error| {
         // Whatever became of the login, the call that needed it was not delivered.
         if error.kind() == ErrorKind::OutcomeUnknown {
             error.0.kind = ErrorKind::Unreachable;

@@ -104,7 +104,12 @@ impl Status {
 impl Client {
     /// Makes a call and, if it starts a task, waits for that task's end.
     pub async fn run(&self, request: &Request) -> Result<TaskEnd, Error> {
-        match Upid::in_answer(&self.call(request).await?) {
+        self.follow(request, &self.call(request).await?).await
+    }
+
+    /// Waits for the task that the answer to `request` names, if it names one.
+    pub(crate) async fn follow(&self, request: &Request, answer: &serde_json::Value) -> Result<TaskEnd, Error> {
+        match Upid::in_answer(answer) {
             Some(upid) => self.wait(&upid).await.map_err(|mut error| {
                 error.0.request = request.to_string();
                 error

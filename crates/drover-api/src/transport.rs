@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use crate::multipart::{FilePart, Interruption, Multipart};
 use crate::secrets::Secrets;
 use crate::tls::{self, HandshakeFailure};
 use crate::{Connection, Endpoint, Error, ErrorKind, Method, Request, SetupError, refusal};
@@ -40,6 +41,7 @@ pub(crate) type Observer = Arc<dyn Fn(&Exchange) + Send + Sync>;
 pub(crate) struct Transport {
     http: reqwest::Client,
     endpoint: Endpoint,
+    timeout: Duration,
     observer: Option<Observer>,
     slots: Semaphore,
     pub(crate) secrets: Secrets,
@@ -62,7 +64,6 @@ impl Transport {
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(connection.timeout)
             .pool_idle_timeout(IDLE_TIMEOUT)
             .user_agent(concat!("drover/", env!("CARGO_PKG_VERSION")))
             .build()
@@ -70,6 +71,7 @@ impl Transport {
         Ok(Self {
             http,
             endpoint: connection.endpoint.clone(),
+            timeout: connection.timeout,
             observer: connection.observer.clone(),
             slots: Semaphore::new(REQUESTS_AT_ONCE),
             secrets: Secrets::default(),
@@ -77,14 +79,22 @@ impl Transport {
     }
 
     /// Sends the request once, and returns the answer's `data`.
-    pub(crate) async fn send(&self, request: &Request, login: HeaderMap) -> Result<Value, Error> {
+    pub(crate) async fn send(
+        &self,
+        request: &Request,
+        file: Option<FilePart<'_>>,
+        login: HeaderMap,
+    ) -> Result<Value, Error> {
         if request.has_dot_segment() {
             return Err(Error::new(ErrorKind::Parameter, request, "`.` and `..` cannot be part of an API path"));
         }
         self.secrets.remember_parameters(request);
         let _slot = self.slots.acquire().await;
         let began = Instant::now();
-        let answer = self.exchange(request, login).await;
+        let answer = match file {
+            Some(file) => self.upload(request, file, login).await,
+            None => self.exchange(request, login).await,
+        };
         if let Some(observer) = &self.observer {
             let parameters = request.masked_parameters().into_iter();
             observer(&Exchange {
@@ -117,7 +127,37 @@ impl Transport {
             Method::Post => with_body(self.http.post(&url)),
             Method::Put => with_body(self.http.put(&url)),
         };
-        let mut response = builder.headers(login).send().await.map_err(|error| self.no_answer(request, &error))?;
+        self.answer(request, builder.headers(login).timeout(self.timeout)).await
+    }
+
+    /// It may take any time, so long as it keeps moving.
+    async fn upload(&self, request: &Request, file: FilePart<'_>, login: HeaderMap) -> Result<Answer, Error> {
+        let interrupted = |cause| match cause {
+            Interruption::Unreadable(reason) => Error::new(ErrorKind::Unreadable, request, reason),
+            Interruption::Stalled => {
+                let message = format!("no answer from {}: the upload stalled", self.endpoint);
+                Error::new(ErrorKind::OutcomeUnknown, request, message)
+            }
+        };
+        let (form, body) = Multipart::open(request, file).await.map_err(interrupted)?;
+        let builder = self.http.post(self.endpoint.api_url(&request.path)).headers(login.clone());
+        let builder = builder.header(CONTENT_TYPE, form.content_type()).header(CONTENT_LENGTH, form.length());
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.answer(request, builder.body(body)) => outcome,
+            cause = form.feed(self.timeout) => return Err(interrupted(cause)),
+        };
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown) {
+            // Proxmox hangs up on a bad login without reading the body, which can cost its answer. It gives the same
+            // to any other call.
+            let again = self.exchange(&Request::new(Method::Get, ["version"]), login).await;
+            return again.ok().filter(|answer| answer.status == reqwest::StatusCode::UNAUTHORIZED).map_or(outcome, Ok);
+        }
+        outcome
+    }
+
+    async fn answer(&self, request: &Request, builder: reqwest::RequestBuilder) -> Result<Answer, Error> {
+        let mut response = builder.send().await.map_err(|error| self.no_answer(request, &error))?;
         let phrase = response.extensions().get::<ReasonPhrase>();
         let phrase = phrase.map(|phrase| String::from_utf8_lossy(phrase.as_bytes()).into_owned());
         let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);

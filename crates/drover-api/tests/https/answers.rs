@@ -65,3 +65,15 @@ async fn only_a_taken_vmid_counts_as_taken() {
         assert_eq!(client.is_vmid_taken(100).await.ok(), expected);
     }
 }
+
+#[tokio::test]
+async fn raw_lines_keep_their_order_and_the_present_is_no_snapshot() {
+    let config = json!({ "cores": 1, "lxc": [["lxc.cap.drop", ""], ["lxc.cap.drop", "mknod"], ["lxc.tty.max", 4]] });
+    let snapshots = json!([{ "name": "current" }, { "name": "before" }]);
+    let client = Server::replying([config, json!({ "cores": 1 }), snapshots].map(Reply::data)).await.client(token());
+    let guest = GuestRef::new("pve1", GuestKind::Lxc, 100);
+    let lines = [("lxc.cap.drop", ""), ("lxc.cap.drop", "mknod"), ("lxc.tty.max", "4")];
+    assert_eq!(client.raw_lines(&guest).await.unwrap(), lines.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    assert_eq!(client.raw_lines(&guest).await.unwrap(), []);
+    assert_eq!(client.snapshots(&guest).await.unwrap(), ["before"]);
+}

@@ -10,6 +10,7 @@ mod secrets;
 mod server;
 mod tasks;
 mod trust;
+mod uploads;
 
 use std::time::Duration;
 

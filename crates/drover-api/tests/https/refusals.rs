@@ -79,3 +79,10 @@ async fn a_success_that_is_not_proxmox_s_is_a_bad_answer() {
         assert_eq!(error_from(Reply::raw("200 OK", body)).await.kind(), ErrorKind::BadAnswer);
     }
 }
+
+#[tokio::test]
+async fn a_migration_to_the_guest_s_own_node_has_nothing_to_do() {
+    let body = json!({ "data": null, "errors": { "target": "target is local node." } }).to_string();
+    let error = error_from(Reply::raw("400 Parameter verification failed.", &body)).await;
+    assert_eq!(error.kind(), ErrorKind::AlreadyInState);
+}

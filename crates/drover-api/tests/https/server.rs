@@ -73,6 +73,12 @@ impl Reply {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Whole,
+    HeadOnly,
+}
+
 type Script = Arc<dyn Fn(&Seen) -> Reply + Send + Sync>;
 
 pub(crate) struct Server {
@@ -91,15 +97,20 @@ impl Server {
     }
 
     pub(crate) async fn answering(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
-        Self::start(Identity::new(), Arc::new(script)).await
+        Self::start(Identity::new(), Reading::Whole, Arc::new(script)).await
+    }
+
+    /// Answers as soon as it has the headers, and reads no body.
+    pub(crate) async fn hasty(script: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start(Identity::new(), Reading::HeadOnly, Arc::new(script)).await
     }
 
     /// Answers everything with `1`.
     pub(crate) async fn presenting(identity: Identity) -> Self {
-        Self::start(identity, Arc::new(|_| Reply::data(json!(1)))).await
+        Self::start(identity, Reading::Whole, Arc::new(|_| Reply::data(json!(1)))).await
     }
 
-    async fn start(identity: Identity, script: Script) -> Self {
+    async fn start(identity: Identity, reading: Reading, script: Script) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let acceptor = TlsAcceptor::from(identity.server_config());
@@ -110,7 +121,7 @@ impl Server {
                 let (socket, _) = listener.accept().await.unwrap();
                 socket.set_nodelay(true).unwrap();
                 let (handshake, script, record) = (acceptor.accept(socket), script.clone(), record.clone());
-                connections.spawn(async move { converse(handshake.await?, number, script, record).await });
+                connections.spawn(async move { converse(handshake.await?, number, reading, script, record).await });
             }
         });
         Self { address, identity, seen, listening }
@@ -147,12 +158,17 @@ impl Server {
 async fn converse(
     stream: TlsStream<TcpStream>,
     connection: usize,
+    reading: Reading,
     script: Script,
     record: watch::Sender<Vec<Seen>>,
 ) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
-    while let Some(request) = read_request(&mut stream).await? {
-        let request = Seen { connection, ..request };
+    while let Some(head) = read_head(&mut stream).await? {
+        let mut request = Seen { connection, ..head };
+        if reading == Reading::Whole {
+            let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
+            (&mut stream).take(length).read_to_string(&mut request.body).await?;
+        }
         let reply = script(&request);
         record.send_modify(|seen| seen.push(request));
         match reply {
@@ -170,7 +186,7 @@ async fn converse(
     stream.shutdown().await
 }
 
-async fn read_request(stream: &mut BufReader<TlsStream<TcpStream>>) -> io::Result<Option<Seen>> {
+async fn read_head(stream: &mut BufReader<TlsStream<TcpStream>>) -> io::Result<Option<Seen>> {
     let mut lines = (&mut *stream).lines();
     let Some(first) = lines.next_line().await? else { return Ok(None) };
     let words: Vec<_> = first.split(' ').collect();
@@ -180,7 +196,5 @@ async fn read_request(stream: &mut BufReader<TlsStream<TcpStream>>) -> io::Resul
     while let Some((name, value)) = lines.next_line().await?.unwrap_or_default().split_once(':') {
         seen.headers.insert(name.to_lowercase(), value.trim().to_owned());
     }
-    let length = seen.header("content-length").map_or(0, |length| length.parse().unwrap());
-    stream.take(length).read_to_string(&mut seen.body).await?;
     Ok(Some(seen))
 }
