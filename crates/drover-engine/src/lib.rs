@@ -17,6 +17,8 @@
 
 mod guest;
 pub mod inventory;
+#[allow(dead_code)]
+mod iso;
 mod journal;
 mod lanes;
 mod look;
