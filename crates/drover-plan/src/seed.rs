@@ -55,19 +55,30 @@ impl Seed {
 
 /// What the options of a VM promise, and its seed will not deliver.
 pub(crate) fn warnings(config: &Config, user_data: &Sourced<UserData>, has_password: bool) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
-    if Network::of(config).is_some_and(|network| network.lacks_dns()) {
-        let warning = Diagnostic::warning("no-nameserver", "a VM with a fixed address will have no DNS server");
-        let warning = warning.at(user_data.origin, "with this, the node's own DNS settings are not passed on");
-        warnings.push(warning.help("set `nameserver`"));
-    }
+    let warning = |code, summary: &str, label: &str, help: &str| {
+        Diagnostic::warning(code, summary).at(user_data.origin, label).help(help)
+    };
+    let dns = Network::of(config).filter(Network::lacks_dns).map(|_| {
+        let label = "with this, the node's own DNS settings are not passed on";
+        warning("no-nameserver", "a VM with a fixed address will have no DNS server", label, "set `nameserver`")
+    });
     let has_login = has_password || config.get("sshkeys").is_some();
-    if has_login && config.get("ciuser").is_none() && user_data::drops_default_user(&user_data.value) {
-        let warning = Diagnostic::warning("no-default-user", "`sshkeys` and `cipassword` will reach no user");
-        let warning = warning.at(user_data.origin, "its `users` leaves out the image's default user");
-        warnings.push(warning.help("set `ciuser`, or add `default` to `users`"));
-    }
-    warnings
+    let users = user_data::users(&user_data.value).and_then(|users| match config.get("ciuser") {
+        Some(user) if users.iter().any(|it| it == user) => Some(warning(
+            "user-given-twice",
+            "the image's own `sudo`, `shell` and `lock_passwd` will overrule those in the user data",
+            "its `users` describes the user that `ciuser` names",
+            "leave `ciuser` out, or write that user under `user:`",
+        )),
+        None if has_login && !users.iter().any(|it| it == "default") => Some(warning(
+            "no-default-user",
+            "`sshkeys` and `cipassword` will reach no user",
+            "its `users` leaves out the image's default user",
+            "set `ciuser`, or add `default` to `users`",
+        )),
+        _ => None,
+    });
+    dns.into_iter().chain(users).collect()
 }
 
 /// All that reaches the files, each thing in one spelling.

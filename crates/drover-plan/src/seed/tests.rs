@@ -184,5 +184,6 @@ fn options_that_would_have_no_effect_are_warned_of() {
     let own_users = "#cloud-config\nusers: [{name: ada}]";
     assert_eq!(codes(&OPTIONS[2..5], own_users), ["no-nameserver", "no-default-user"]);
     assert_eq!(codes(&OPTIONS, own_users), [""; 0]);
+    assert_eq!(codes(&OPTIONS, "#cloud-config\nusers: [{name: ops, sudo: null}]"), ["user-given-twice"]);
     assert_eq!(codes(&OPTIONS[2..4], "#cloud-config\nusers: [default, {name: ada}]"), [""; 0]);
 }

@@ -101,13 +101,13 @@ fn yaml_problems(user_data: &Sourced<UserData>) -> Vec<Diagnostic> {
     }
 }
 
-/// Whether it lists its own `users`, and the image's is not among them.
-pub(super) fn drops_default_user(user_data: &UserData) -> bool {
-    let text = cleaned(user_data);
-    let root = drover_yaml::parse(&text).ok().and_then(|document| document.root);
-    let Some(root) = root.filter(|_| is_cloud_config(&text.to_lowercase())) else { return false };
-    let Some(Value::List(users)) = root.get("users").map(Node::value) else { return false };
-    root.get("user").is_none() && !users.iter().any(|user| user.get("name").unwrap_or(user).text() == Some("default"))
+/// The names under its `users`, if it has that list. Its `user` counts as `default`.
+pub(super) fn users(user_data: &UserData) -> Option<Vec<String>> {
+    let text = Some(cleaned(user_data)).filter(|text| is_cloud_config(&text.to_lowercase()))?;
+    let root = drover_yaml::parse(&text).ok()?.root?;
+    let Value::List(users) = root.get("users")?.value() else { return None };
+    let names = users.iter().filter_map(|user| user.get("name").unwrap_or(user).text());
+    Some(names.chain(root.get("user").map(|_| "default")).map(str::to_owned).collect())
 }
 
 /// Whether the front end knows of a secret in it, or it plainly has one.
