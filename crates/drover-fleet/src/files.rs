@@ -12,7 +12,7 @@ use crate::outside::read_file;
 use crate::report::{Outcome, Report, all, repeated};
 use crate::secrets::{ITEM, Secrets};
 use crate::sources::Sources;
-use crate::{secret_lines, syntax};
+use crate::{pasted, secret_lines, syntax};
 
 /// What a file is read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,15 +46,18 @@ impl Files {
         }
         let text = read_file(path, drover_yaml::MAX_BYTES).map_err(|failure| report.add(failure.at(named_at)))?;
         report.spend(text.len(), named_at)?;
-        let parsed = drover_yaml::parse(&text);
+        let parsed = drover_yaml::parse_keeping(&text, &pasted::encoded_notes(&text));
         self.suspect_spans.push(secret_lines::in_any_file(&text));
         let file = self.sources.add_file(path, text);
         let tree = match parsed {
             Ok(document) => self.root(file, &document, report).map(|root| (root, document.duplicates)),
-            Err(error) => {
-                let origin = self.origin(file, error.span.clone());
-                Err(report.add(syntax::explain(&error, self.sources.text(file), origin)))
-            }
+            Err(error) => Err(report.add(match syntax::section_at(&error, self.sources.text(file)) {
+                Some((span, content)) => syntax::pasted_section(content, self.origin(file, span)),
+                None => {
+                    let origin = self.origin(file, error.span.clone());
+                    syntax::explain(&error, self.sources.text(file), origin)
+                }
+            })),
         };
         let (root, duplicates) = tree.inspect_err(|_| self.mask_without_tree(file, purpose))?;
         self.secrets.scan(&root);

@@ -1,4 +1,4 @@
-//! Reads a fleet file into the guests that it asks for.
+//! Reads a fleet file into the guests that it asks for, and writes one for guests that exist.
 //!
 //! This crate only translates. Whether an option exists, and what its value means, is for the planner to say.
 //!
@@ -15,6 +15,7 @@
 
 mod declarations;
 mod evaluate;
+mod export;
 mod files;
 mod fleet;
 mod guest;
@@ -27,6 +28,7 @@ mod limits;
 mod members;
 mod options;
 mod outside;
+mod pasted;
 mod range;
 mod raw;
 mod reader;
@@ -46,6 +48,8 @@ use std::path::{Path, PathBuf};
 
 use drover_plan::{Diagnostic, Wanted};
 
+pub use export::{ExistingGuest, Exported, export};
+pub use reader::is_fleet_name;
 pub use sources::{Location, Sources};
 
 /// What a fleet file may refer to besides other files. The process's own environment and home are never read.

@@ -8,6 +8,7 @@ use drover_schema::{GuestKind, lookup};
 use crate::evaluate::{REFERENCE_KEYS, Scope};
 use crate::images::Images;
 use crate::item::{Content, Field, Item, is_raw_lxc_key};
+use crate::pasted;
 use crate::reader::Reader;
 use crate::report::{Outcome, all};
 use crate::secrets::looks_secret;
@@ -53,6 +54,13 @@ fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope, images: &Images
     if field.is_blank() && reader.files.sources.text_after(key.origin).is_some_and(|rest| rest.starts_with(": #")) {
         return Err(reader.missing_value(key.origin, &reader.quote(&key)));
     }
+    if let ("description", Content::Plain(text)) = (field.name(), &field.value.content) {
+        if let Some(notes) = pasted::decoded_notes(text) {
+            reader.report.spend(notes.len(), field.value.origin)?;
+            return Ok(Some(WrittenOption::new(key, Sourced::new(Written::Text(notes), field.value.origin))));
+        }
+        check_not_cut(reader, &field.value);
+    }
     let value = reader.evaluate(&field.value, scope)?;
     let written = match &value.content {
         Content::Null if !field.is_blank() => return Ok(None),
@@ -68,6 +76,17 @@ fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope, images: &Images
         _ => Written::Text(scalar(reader, &value, "this option")?.value),
     };
     Ok(Some(WrittenOption::new(key, Sourced::new(written, value.origin))))
+}
+
+/// Warns of `description: ticket #12`. A comment that is meant as one has a space after its `#`.
+fn check_not_cut(reader: &mut Reader<'_>, notes: &Item) {
+    let comment = reader.files.sources.text_after(notes.origin).and_then(|rest| rest.strip_prefix(" #"));
+    if comment.is_some_and(|comment| comment.starts_with(char::is_alphanumeric)) {
+        let diagnostic = Diagnostic::warning("cut-at-comment", "`description` ends at a `#`, which starts a comment")
+            .at(notes.origin, "only this is read")
+            .help("put the whole text in quotes, or a space after the `#` if it is a comment");
+        reader.report.add(diagnostic);
+    }
 }
 
 fn is_drive(key: &str) -> bool {

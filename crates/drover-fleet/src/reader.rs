@@ -111,8 +111,7 @@ impl<'a> Reader<'a> {
         if name.value.len() > MAX_NAME_BYTES {
             return Err(self.bad_value(name, what, format!("use at most {MAX_NAME_BYTES} bytes")));
         }
-        let is_unseen = |character: char| character.escape_debug().len() > 1 && !"\"'\\".contains(character);
-        if name.value.contains(is_unseen) || name.value.contains(['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}']) {
+        if !looks_as_it_is(&name.value) {
             return Err(self.bad_value(name, what, "type it again, without curly quotes or invisible characters"));
         }
         Ok(())
@@ -131,4 +130,14 @@ impl<'a> Reader<'a> {
             self.report.add(diagnostic.at(written.origin, "used here").help("set `HOME`, or write the whole path"))
         })
     }
+}
+
+/// Whether a fleet file can have this as its `fleet`.
+pub fn is_fleet_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && name.trim() == name && looks_as_it_is(name)
+}
+
+fn looks_as_it_is(name: &str) -> bool {
+    let is_unseen = |character: char| character.escape_debug().len() > 1 && !"\"'\\".contains(character);
+    !name.contains(is_unseen) && !name.contains(['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}'])
 }

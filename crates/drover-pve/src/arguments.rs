@@ -76,6 +76,15 @@ pub(crate) enum Command {
     },
     /// Check a fleet file, with no cluster
     Validate(FleetFile),
+    /// Print a fleet file for existing guests, whoever made them
+    Export {
+        /// Only these guests: a key, name, VMID, glob or tag:NAME
+        #[arg(value_name = "GUEST")]
+        guests: Vec<String>,
+        /// The fleet's name [default: that of the only fleet that owns any of them, else main]
+        #[arg(long, value_name = "NAME")]
+        fleet: Option<String>,
+    },
     /// List all guests, whoever made them
     List,
     /// Show one guest's state and options

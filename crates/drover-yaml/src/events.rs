@@ -7,8 +7,8 @@ use crate::{Document, Error, ErrorKind, Span, Value, verbatim};
 
 const KNOWN_TAGS: &[&str] = &["str", "int", "float", "bool", "null", "seq", "map"];
 
-pub(crate) fn read(text: &str) -> Result<Document, Error> {
-    let hidden = verbatim::hide(text, &unquoted_verbatim(text));
+pub(crate) fn read(text: &str, kept: &[Span]) -> Result<Document, Error> {
+    let hidden = verbatim::hide(text, &unquoted_verbatim(text, kept));
     let mut builder = Builder::default();
     for event in parser(&hidden) {
         let (event, place) = event.map_err(|error| translate(&error))?;
@@ -48,8 +48,8 @@ fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 }
 
 /// Pieces inside quotes and blocks are left to the parser, which must undo their escapes.
-fn unquoted_verbatim(text: &str) -> Vec<Span> {
-    let mut found = verbatim::find(text);
+fn unquoted_verbatim(text: &str, kept: &[Span]) -> Vec<Span> {
+    let mut found = verbatim::with(text, kept);
     if found.is_empty() {
         return found;
     }

@@ -34,8 +34,13 @@ pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
 /// An unquoted `{{ ... }}` or `{% ... %}` is part of a plain scalar, though YAML itself would see a map in it. So is
 /// the `**********` that Proxmox prints for a password, where YAML would see an alias.
 pub fn parse(text: &str) -> Result<Document, Error> {
+    parse_keeping(text, &[])
+}
+
+/// Like [`parse`], but each of the `kept` pieces of a line is plain text too, unless it is inside quotes or a block.
+pub fn parse_keeping(text: &str, kept: &[Span]) -> Result<Document, Error> {
     if text.len() > MAX_BYTES {
         return Err(Error::new(ErrorKind::TooLarge, 0..0));
     }
-    events::read(text)
+    events::read(text, kept)
 }

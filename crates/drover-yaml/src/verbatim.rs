@@ -6,8 +6,17 @@ use crate::Span;
 /// What Proxmox prints in place of a password.
 const MASK: &str = "**********";
 
+/// What [`find`] gives and the `kept` pieces, in order. Of two that overlap, the one that starts first counts.
+pub(crate) fn with(text: &str, kept: &[Span]) -> Vec<Span> {
+    let is_usable = |piece: &&Span| text.get((*piece).clone()).is_some_and(|piece| !piece.contains(['\r', '\n']));
+    let mut pieces: Vec<_> = kept.iter().filter(is_usable).cloned().chain(find(text)).collect();
+    pieces.sort_by_key(|piece| piece.start);
+    pieces.dedup_by(|next, earlier| next.start < earlier.end);
+    pieces
+}
+
 /// Where `text` has a `{{ ... }}` or `{% ... %}` on one line, or a [`MASK`], in order.
-pub(crate) fn find(text: &str) -> Vec<Span> {
+fn find(text: &str) -> Vec<Span> {
     let mut found = Vec::new();
     let mut open = None;
     for (at, pair) in text.as_bytes().windows(2).enumerate() {

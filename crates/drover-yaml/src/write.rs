@@ -123,7 +123,7 @@ fn is_plain(text: &str) -> bool {
     text.trim_start_matches('-').starts_with(|first: char| first.is_alphanumeric() || first == '/')
         && text.chars().all(is_printable)
         && !text.ends_with([' ', ':'])
-        && ![": ", " #", "{{", "{%"].iter().any(|mark| text.contains(mark))
+        && ![": ", " #", "{{", "%"].iter().any(|mark| text.contains(mark))
         && !text.eq_ignore_ascii_case("null")
 }
 

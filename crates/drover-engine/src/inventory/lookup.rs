@@ -65,21 +65,34 @@ pub enum LookupError {
 /// The one guest that `selector` means: by its VMID, else by its name or a tag, else by its key in a fleet.
 pub async fn guest(client: &Client, selector: &Selector) -> Result<GuestDetails, LookupError> {
     let listing = guests(client).await?;
+    let found = matching(client, &listing, selector, true).await?;
+    Ok(details(client, found.first().ok_or_else(|| no_match(&listing, selector))?).await?)
+}
+
+/// The guests that `selector` means, of which there is at least one.
+pub(super) async fn matching<'a>(
+    client: &Client,
+    listing: &'a Listing<Guest>,
+    selector: &Selector,
+    means_one: bool,
+) -> Result<Vec<&'a Guest>, LookupError> {
     let mut found: Vec<&Guest> = listing.items.iter().filter(|guest| selector.vmid() == Some(guest.vmid)).collect();
     if found.is_empty() {
         let matches = |guest: &&Guest| selector.matches(guest.name.as_deref().as_slice(), None, &guest.tags);
         found = listing.items.iter().filter(matches).collect();
     }
-    if found.is_empty() {
-        found = by_key(client, &listing, selector).await?;
+    if found.is_empty() || !means_one {
+        let mut keyed = by_key(client, listing, selector).await?;
+        keyed.retain(|guest| found.iter().all(|named| named.vmid != guest.vmid));
+        found.extend(keyed);
     }
     match found.as_slice() {
-        [only] => Ok(details(client, only).await?),
-        [] => Err(no_match(&listing, selector)),
-        several => {
+        [] => Err(no_match(listing, selector)),
+        several @ [_, _, ..] if means_one => {
             let vmids = several.iter().map(|guest| guest.vmid).collect();
             Err(LookupError::Ambiguous { selector: selector.to_string(), vmids })
         }
+        _ => Ok(found),
     }
 }
 
@@ -105,7 +118,7 @@ async fn by_key<'a>(
     Ok(found)
 }
 
-fn is_unread(listing: &Listing<Guest>, guest: &Guest) -> bool {
+pub(super) fn is_unread(listing: &Listing<Guest>, guest: &Guest) -> bool {
     listing.gaps.iter().any(|gap| gap.node == guest.node)
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The JSON of these types is what the commands print: fields may be added, but none is renamed or removed.
 
+mod definitions;
 mod guests;
 mod images;
 mod lookup;
@@ -11,6 +12,7 @@ use std::fmt;
 
 use drover_api::{Error, NodeRow};
 
+pub use self::definitions::{Definition, Undefined, definitions};
 pub use self::guests::{Guest, guests};
 pub use self::images::{Image, ImageKind, images};
 pub use self::lookup::{GuestDetails, LookupError, guest};

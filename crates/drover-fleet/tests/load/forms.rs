@@ -41,7 +41,7 @@ fn what_cannot_be_read_names_its_cause() {
         (format!("```yaml\n{SHOP}```\n").into(), "backticks"),
         (SHOP.replace("  db:", "{% for n in [1] %}\n  db:").into(), "one value at a time"),
         (SHOP.replace("  db:\n", "  db:\n    root@pve:~# qm config 100\n").into(), "pasted with its output"),
-        (format!("{SHOP}\n    [before-upgrade]\n    cores: 1\n").into(), "snapshot"),
+        (format!("{SHOP}    lxc.apparmor.profile = unconfined\n").into(), "`lxc.key: value`"),
         (format!("{SHOP}---\nfleet: other\n").into(), "file of its own"),
         (SHOP.chars().map(|character| character as u8).collect(), "save it as UTF-8"),
         (utf_16(&SHOP.replace('é', "e"), u16::to_le_bytes)[2..].into(), "UTF-16 without a byte-order mark"),
@@ -59,7 +59,6 @@ fn a_pasted_vm_config_comes_through_as_printed() {
         ("args", "-cpu 'host,kvm=off'"),
         ("boot", ""),
         ("cipassword", "**********"),
-        ("description", "owner%3A ops%0A"),
         ("hostpci0", "0000:03:00,,pcie=1"),
         ("meta", "creation-qemu=9.0.2,ctime=1730000000"),
         ("net0", "virtio=52:54:00:10:20:30,bridge=vmbr0"),
@@ -73,7 +72,7 @@ fn a_pasted_vm_config_comes_through_as_printed() {
 
 #[test]
 fn a_value_that_yaml_takes_for_a_comment_is_missing() {
-    let result = load("guests:\n  g:\n    description: # Title%0A\n    password: ##fill-in##\n    tags:\n    # Note.");
+    let result = load("guests:\n  g:\n    description: # Title\n    password: ##fill-in##\n    tags:\n    # Note.");
     assert_eq!(result.problems(), ["3: `description` has no value", "4: `password` has no value"]);
 }
 

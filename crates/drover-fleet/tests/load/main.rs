@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod any_input;
+mod export;
 mod forms;
 mod guests;
 mod images;
@@ -10,6 +11,7 @@ mod layering;
 mod limits;
 mod manual;
 mod mistakes;
+mod pasted;
 mod project;
 mod secrets;
 mod user_data;

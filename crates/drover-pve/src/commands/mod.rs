@@ -1,6 +1,7 @@
 //! What each command does.
 
 mod api;
+mod export;
 mod fleet;
 mod inventory;
 mod sim;
@@ -26,6 +27,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
             fleet::run(scope, goal, Intent::CarryOut(consent), context).await
         }
         Command::Validate(file) => fleet::validate(file, context).await,
+        Command::Export { guests, fleet } => export::run(&guests, fleet.as_deref(), context).await,
         Command::List => inventory::list(context).await.map(done),
         Command::Show { guest } => inventory::show(&guest, context).await.map(done),
         Command::Nodes => inventory::nodes(context).await.map(done),

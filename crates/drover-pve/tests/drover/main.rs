@@ -5,10 +5,12 @@
 mod api;
 mod bad_input;
 mod connection;
+mod export;
 mod failures;
 mod inventory;
 mod json;
 mod output;
+mod pasted;
 mod plans;
 mod shop;
 mod simulator;

@@ -1,0 +1,109 @@
+//! All that it takes to write guests down in a fleet file.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use drover_api::{Client, Error, ErrorKind, Method, Request};
+use drover_plan::internal::MASK;
+use drover_plan::{Selector, is_secret_option};
+use futures_util::future::{join, join_all};
+use serde_json::Value;
+
+use super::lookup::{is_unread, matching};
+use super::{Guest, Listing, LookupError, guests};
+
+type Options = BTreeMap<String, String>;
+
+/// How a guest is set up.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Definition {
+    /// Its options as they will be after its next start, with secrets masked.
+    pub options: Options,
+    /// A container's `lxc.*` lines, in order.
+    pub raw_lines: Vec<(String, String)>,
+    /// The options of its HA resource, if it is one and this login may read that.
+    pub ha: Option<Options>,
+}
+
+/// Why a guest has no [`Definition`] now.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Undefined {
+    /// Its node does not answer.
+    #[error("its node {0} cannot be reached")]
+    Unreachable(String),
+    /// It has the lock of a guest that is being made or removed.
+    #[error("it is half made or half removed (lock: {0})")]
+    Unfinished(String),
+    /// Its config could not be read.
+    #[error("its config cannot be read: {0}")]
+    Unreadable(Error),
+}
+
+/// The guests that `selection` means, or all of them if it is empty, by VMID.
+pub async fn definitions(
+    client: &Client,
+    selection: &[Selector],
+) -> Result<Vec<(Guest, Result<Definition, Undefined>)>, LookupError> {
+    let (listing, resources) = join(guests(client), ha_resources(client)).await;
+    let (listing, resources) = (listing?, resources?);
+    let mut selected = BTreeSet::new();
+    for selector in selection {
+        selected.extend(matching(client, &listing, selector, selector.is_exact()).await?.iter().map(|it| it.vmid));
+        if !selector.is_exact() {
+            // A glob may mean a guest whose name cannot be read.
+            let is_nameless = |guest: &&Guest| guest.name.is_none() && is_unread(&listing, guest);
+            selected.extend(listing.items.iter().filter(is_nameless).map(|guest| guest.vmid));
+        }
+    }
+    let chosen = listing.items.iter().filter(|guest| selection.is_empty() || selected.contains(&guest.vmid));
+    let define = async |guest: &Guest| {
+        (guest.clone(), definition(client, &listing, guest, resources.get(&guest.vmid).cloned()).await)
+    };
+    Ok(join_all(chosen.map(|guest| define(guest))).await)
+}
+
+async fn definition(
+    client: &Client,
+    listing: &Listing<Guest>,
+    guest: &Guest,
+    ha: Option<Options>,
+) -> Result<Definition, Undefined> {
+    if is_unread(listing, guest) {
+        return Err(Undefined::Unreachable(guest.node.clone()));
+    }
+    // Unlike `pending`, this call gives a container's raw lines.
+    let request = guest.reference().request(Method::Get, &["config"]);
+    let config = client.call(&request).await.map_err(Undefined::Unreadable)?;
+    let mut options = scalars(&config);
+    if let Some(lock) = options.get("lock").filter(|lock| matches!(lock.as_str(), "create" | "clone" | "destroyed")) {
+        return Err(Undefined::Unfinished(lock.clone()));
+    }
+    options.iter_mut().filter(|(key, _)| is_secret_option(key)).for_each(|(_, value)| MASK.clone_into(value));
+    let lines = config.get("lxc").and_then(Value::as_array).into_iter().flatten();
+    let raw_lines = lines.filter_map(|line| Some((scalar(line.get(0)?)?, scalar(line.get(1)?)?))).collect();
+    Ok(Definition { options, raw_lines, ha })
+}
+
+async fn ha_resources(client: &Client) -> Result<HashMap<u32, Options>, Error> {
+    let request = Request::new(Method::Get, ["cluster", "ha", "resources"]);
+    let rows = match client.call(&request).await {
+        Err(error) if error.kind() == ErrorKind::Forbidden => Value::Null,
+        answer => answer?,
+    };
+    let by_vmid = |resource: Options| Some((resource.get("sid")?.rsplit(':').next()?.parse().ok()?, resource));
+    Ok(rows.as_array().into_iter().flatten().map(scalars).filter_map(by_vmid).collect())
+}
+
+fn scalars(object: &Value) -> Options {
+    object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), scalar(value)?))).collect()
+}
+
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Bool(is_on) => Some(u8::from(*is_on).to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    }
+}
