@@ -8,7 +8,16 @@ use crate::{Document, Error, ErrorKind, Span, Value, verbatim};
 const KNOWN_TAGS: &[&str] = &["str", "int", "float", "bool", "null", "seq", "map"];
 
 pub(crate) fn read(text: &str, kept: &[Span]) -> Result<Document, Error> {
-    let hidden = verbatim::hide(text, &unquoted_verbatim(text, kept));
+    let pieces = unquoted_verbatim(text, kept);
+    match read_hiding(text, &pieces) {
+        // A piece may be no such thing, as in `'{{': '}}'`. What is YAML as it stands is always read.
+        Err(error) if !pieces.is_empty() && !error.kind.is_limit() => read_hiding(text, &[]).map_err(|_| error),
+        outcome => outcome,
+    }
+}
+
+fn read_hiding(text: &str, pieces: &[Span]) -> Result<Document, Error> {
+    let hidden = verbatim::hide(text, pieces);
     let mut builder = Builder::default();
     for event in parser(&hidden) {
         let (event, place) = event.map_err(|error| translate(&error))?;
@@ -26,6 +35,9 @@ pub(crate) fn read(text: &str, kept: &[Span]) -> Result<Document, Error> {
                         let [hidden, written] = [&hidden, text].map(|text| text.get(span.clone()).unwrap_or_default());
                         let value = verbatim::restore(&value, hidden, written);
                         (if is_text { Value::Quoted(value) } else { Value::Plain(value) }, span)
+                    }
+                    _ if hidden.get(span.clone()) != text.get(span.clone()) => {
+                        return Err(Error::new(ErrorKind::Syntax("these braces cannot be paired".to_owned()), span));
                     }
                     _ => (Value::Quoted(value.into_owned()), span),
                 };

@@ -57,10 +57,9 @@ pub async fn definitions(
         }
     }
     let chosen = listing.items.iter().filter(|guest| selection.is_empty() || selected.contains(&guest.vmid));
-    let define = async |guest: &Guest| {
-        (guest.clone(), definition(client, &listing, guest, resources.get(&guest.vmid).cloned()).await)
-    };
-    Ok(join_all(chosen.map(|guest| define(guest))).await)
+    let reads = chosen.clone().map(|guest| definition(client, &listing, guest, resources.get(&guest.vmid).cloned()));
+    let definitions = join_all(reads).await;
+    Ok(chosen.cloned().zip(definitions).collect())
 }
 
 async fn definition(
