@@ -34,6 +34,7 @@ mod log_file;
 mod measure;
 mod options;
 mod params;
+mod raw_lines;
 mod recovery;
 mod refusal;
 mod request_log;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::disk::is_unused_key;
 use crate::params::is_digits;
+use crate::raw_lines;
 use crate::refusal::{Outcome, Refusal, fail};
 
 const DEFAULT_MEMORY: u64 = 512;
@@ -17,8 +18,11 @@ pub(crate) fn settable(kind: GuestKind, key: &str, release: Release) -> Option<&
 
 /// Whether `delete` and `revert` know the key.
 pub(crate) fn exists(kind: GuestKind, key: &str, release: Release) -> bool {
-    let is_stored = |option: &OptionSpec| matches!(option.role(), Role::Config | Role::Managed) && key != "digest";
-    let is_stored = |option: &OptionSpec| is_stored(option) || key == "vmstate";
+    let is_stored = |option: &OptionSpec| match key {
+        "digest" | raw_lines::KEY => false,
+        "vmstate" => true,
+        _ => matches!(option.role(), Role::Config | Role::Managed),
+    };
     lookup(kind, key).is_some_and(|option| option.exists_in(release) && is_stored(option))
 }
 
@@ -72,6 +76,7 @@ pub(crate) fn shown(kind: GuestKind, key: &str, text: &str) -> Value {
     let is_whole = lookup(kind, key).is_some_and(|option| matches!(type_name(option), "boolean" | "integer"));
     match text.parse::<i64>() {
         _ if key == "cipassword" => crate::request_log::MASK.into(),
+        _ if key == raw_lines::KEY => raw_lines::shown(text),
         Ok(number) if is_whole || key == "snaptime" => number.into(),
         _ => text.into(),
     }

@@ -10,6 +10,7 @@ use super::{Vmid, noun};
 use crate::disk::{Disk, is_disk_key, is_unused_key};
 use crate::options;
 use crate::params::is_true;
+use crate::raw_lines;
 use crate::refusal::{Outcome, Refusal, fail};
 
 const UNUSED_SLOTS: u32 = 256;
@@ -269,6 +270,7 @@ fn section_as_written(kind: GuestKind, section: &BTreeMap<String, String>) -> Ou
             ("description", GuestKind::Lxc) => {
                 value.trim_end_matches('\n').split_terminator('\n').flat_map(|line| [line, "\n"]).collect()
             }
+            (raw_lines::KEY, _) => value.clone(),
             (_, GuestKind::Qemu) if value.contains(['\n', '\r']) => {
                 fail!("unable to parse value of '{key}' - property contains a line feed")
             }

@@ -7,6 +7,8 @@ use crate::backend::{Backend, lock};
 use crate::cluster::{Config, MIB, ROOT, Vmid};
 use crate::disk::{Disk, is_disk_key, is_unused_key};
 use crate::options;
+use crate::params::like;
+use crate::raw_lines;
 use crate::refusal::{Outcome, fail};
 use crate::request_log::MASK;
 use crate::scope::Scope;
@@ -21,6 +23,7 @@ const LAST_VMID: Vmid = 999_999_999;
 struct Series<'a> {
     kind: GuestKind,
     options: Vec<Value<'a>>,
+    raw_lines: String,
     pool: Option<Value<'a>>,
     is_running: bool,
     whole: Value<'a>,
@@ -35,7 +38,7 @@ pub(super) fn add(scene: &Fields<'_>, backend: &Backend) -> Read {
         let (count, series) = (guests.count(&entry)?, Series::read(&entry)?);
         let weight =
             series.options.iter().map(|option| Ok(option.text()?.len() + OPTION_BYTES)).sum::<Read<usize>>()?;
-        bytes.spend(weight.saturating_mul(count), entry.whole)?;
+        bytes.spend((weight + series.raw_lines.len()).saturating_mul(count), entry.whole)?;
         counted.push((entry, count, series));
     }
     let all_nodes: Vec<String> = lock(&backend.state).cluster.nodes.keys().cloned().collect();
@@ -53,9 +56,13 @@ pub(super) fn add(scene: &Fields<'_>, backend: &Backend) -> Read {
 impl<'a> Series<'a> {
     fn read(entry: &Fields<'a>) -> Read<Self> {
         let named = entry.need("type")?.text_that(|text| matches!(text, "qemu" | "lxc"), "qemu or lxc")?;
+        let kind = if named == "qemu" { GuestKind::Qemu } else { GuestKind::Lxc };
+        let all = entry.or("config", Vec::new(), Value::entries)?;
+        let (raw, options): (Vec<_>, _) = all.into_iter().partition(|it| it.name.starts_with("lxc."));
         Ok(Self {
-            kind: if named == "qemu" { GuestKind::Qemu } else { GuestKind::Lxc },
-            options: entry.or("config", Vec::new(), Value::entries)?,
+            kind,
+            options,
+            raw_lines: raw.into_iter().map(|option| lines_of(kind, option)).collect::<Read<_>>()?,
             pool: entry.get("pool"),
             is_running: entry.or("running", false, Value::flag)?,
             whole: entry.whole,
@@ -88,6 +95,7 @@ impl<'a> Series<'a> {
             };
             config.set(key, option.blame(stored)?);
         }
+        config.set(raw_lines::KEY, &self.raw_lines);
         self.whole.blame(scope.write_config(self.kind, vmid, &config))?;
         if self.is_running {
             scope.set_running(vmid, true);
@@ -109,6 +117,17 @@ impl<'a> Series<'a> {
         spec.validate(key, text, release)
             .or_else(|invalid| option.mistake(format!("`{key}`: {}", invalid.to_string().trim_end())))
     }
+}
+
+/// A list repeats the key, and nothing at all is one line with no value.
+fn lines_of(kind: GuestKind, option: Value<'_>) -> Read<String> {
+    if kind != GuestKind::Lxc || !like!(r"lxc\.[a-z0-9_.-]{1,100}\z")(option.name) {
+        return option.mistake(format!("a {kind} config has no `{}`", option.name));
+    }
+    let line =
+        |item: Value<'_>| Ok(format!("{}: {}\n", option.name, item.text_that(|it| !it.contains('\n'), "one line")?));
+    let lines = option.items().into_iter().map(line).collect::<Read<String>>()?;
+    Ok(if lines.is_empty() { format!("{}: \n", option.name) } else { lines })
 }
 
 fn with_address(scope: &mut Scope<'_>, kind: GuestKind, key: &str, text: &str) -> Outcome<String> {

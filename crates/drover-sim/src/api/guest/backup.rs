@@ -8,6 +8,7 @@ use crate::call::Call;
 use crate::cluster::{Backup, Config, MIB, Vmid, Volume};
 use crate::disk::{Disk, is_unused_key};
 use crate::params::Param;
+use crate::raw_lines;
 use crate::refusal::{Outcome, Refusal, fail};
 use crate::route::Route;
 use crate::scope::Scope;
@@ -207,5 +208,10 @@ async fn extract_config(call: Call) -> Outcome<Value> {
     let mut config = open(&scope, archive)?.config();
     let notes = config.remove("description").unwrap_or_default();
     let comments = notes.lines().map(|line| format!("#{}\n", line.replace('%', "%25").replace(':', "%3A")));
-    Ok(comments.chain(config.values.iter().map(|(key, text)| format!("{key}: {text}\n"))).collect::<String>().into())
+    let raw = config.remove(raw_lines::KEY);
+    Ok(comments
+        .chain(config.values.iter().map(|(key, text)| format!("{key}: {text}\n")))
+        .chain(raw)
+        .collect::<String>()
+        .into())
 }

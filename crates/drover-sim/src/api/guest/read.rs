@@ -10,6 +10,7 @@ use crate::call::Call;
 use crate::cluster::{Guest, MIB, Sample, Vmid};
 use crate::options;
 use crate::params::{Param, is_true};
+use crate::raw_lines;
 use crate::refusal::{Outcome, Refusal};
 use crate::route::Route;
 use crate::scope::Scope;
@@ -106,7 +107,7 @@ async fn config(call: Call, kind: GuestKind) -> Outcome<Value> {
 async fn pending(call: Call, kind: GuestKind) -> Outcome<Value> {
     let config = call.scope().config(kind, call.vmid())?;
     let keys = config.values.keys().chain(config.pending.keys().filter(|key| !config.has(key)));
-    let rows = keys.map(|key| {
+    let rows = keys.filter(|key| *key != raw_lines::KEY).map(|key| {
         let shown = |text| options::shown(kind, key, text);
         object([json!({
             "key": key,

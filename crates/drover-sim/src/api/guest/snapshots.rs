@@ -11,6 +11,7 @@ use crate::cluster::{Config, StorageKind, Volume};
 use crate::disk::is_unused_key;
 use crate::options;
 use crate::params::Param;
+use crate::raw_lines;
 use crate::refusal::{Outcome, fail};
 use crate::route::Route;
 use crate::scope::Scope;
@@ -71,7 +72,8 @@ async fn list(call: Call, kind: GuestKind) -> Outcome<Value> {
 async fn read(call: Call, kind: GuestKind) -> Outcome<Value> {
     let scope = call.scope();
     let snapshot = scope.guest(kind, call.vmid())?.config.at(call.params.get("snapname"))?;
-    Ok(snapshot.values.iter().map(|(key, text)| (key.as_str(), options::shown(kind, key, text))).collect())
+    let values = snapshot.values.iter().filter(|(key, _)| *key != raw_lines::KEY);
+    Ok(values.map(|(key, text)| (key.as_str(), options::shown(kind, key, text))).collect())
 }
 
 async fn describe(call: Call, kind: GuestKind) -> Outcome {

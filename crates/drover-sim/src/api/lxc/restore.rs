@@ -8,6 +8,7 @@ use crate::call::Call;
 use crate::cluster::{Config, GIB};
 use crate::disk::{Disk, is_disk_key};
 use crate::options;
+use crate::raw_lines;
 use crate::refusal::{Outcome, fail};
 
 const RESTORE_TIME: f64 = 8.0;
@@ -25,6 +26,9 @@ pub(super) fn merge(call: &Call, config: &mut Config) -> Outcome<Vec<Disk>> {
     for (key, text) in backup.values.iter().filter(|(key, _)| !is_disk_key(KIND, key)) {
         if options::is_in(key, "net") && call.params.flag("unique") {
             config.set(key, options::with_property(KIND, key, text, "hwaddr", scope.new_mac())?);
+        } else if key == raw_lines::KEY && !scope.is_root() {
+            let rule = "-".repeat(32);
+            call.warn(format!("skipping custom lxc options, restore manually as root:\n{rule}\n{text}{rule}"));
         } else if !(config.has(key) || key == "unprivileged" && is_told) {
             config.set(key, text);
         }

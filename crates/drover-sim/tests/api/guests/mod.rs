@@ -9,6 +9,7 @@ mod mappings;
 mod migration;
 mod moving;
 mod power;
+mod raw_lines;
 mod snapshots;
 
 use serde_json::Value;
