@@ -233,7 +233,7 @@ fn apply(
                 "pool" => guest.pool = Some(word),
                 "storage" => guest.storage = Some(word),
                 "spread" => guest.spread = Some(word),
-                "renamed_from" => guest.renamed_from = Some(word),
+                "renamed_from" => guest.renamed_from = Some(reader.check_name(&word, what).map(|()| word)?),
                 _ => return Err(reader.report.add(Diagnostic::not_built(what, field.key.origin))),
             }
         }

@@ -87,11 +87,15 @@ impl Reader<'_> {
                 .help(self.help_for_undefined(path)),
             None => {
                 let detail = error.detail().filter(|_| !is_secret && !self.files.secrets.is_used_by(source));
+                let help = match source.contains('\u{a0}') {
+                    true => "it holds a no-break space, as text from a web page may; type plain spaces",
+                    false => {
+                        "correct the Jinja; to keep braces as they are, put `{% raw %}` and `{% endraw %}` around them"
+                    }
+                };
                 Diagnostic::error("bad-template", format!("a template cannot be rendered: {}", error.kind()))
                     .at(origin, detail.unwrap_or("in this template"))
-                    .help(
-                        "correct the Jinja; to keep braces as they are, put `{% raw %}` and `{% endraw %}` around them",
-                    )
+                    .help(help)
             }
         };
         self.report.add(diagnostic)

@@ -83,6 +83,11 @@ fn a_value_that_yaml_splits_is_refused() {
 }
 
 #[test]
+fn a_no_break_space_in_a_template_is_named() {
+    assert!(load("guests: {g: {tags: '{{\u{a0}name }}'}}").help().contains("no-break space"));
+}
+
+#[test]
 fn a_fleet_may_be_json() {
     let result = shop().load_exactly("{\n\t\"fleet\": \"shop\",\n\t\"guests\": {\"a\": {\"net0\": {\"tag\": 2}}}\n}");
     assert_eq!(result.guests(), ["a: net0={tag=2}"]);
@@ -91,5 +96,6 @@ fn a_fleet_may_be_json() {
 #[test]
 fn an_identity_is_just_what_it_looks_like() {
     assert_eq!(shop().load_exactly("fleet: “shop”").problems(), ["1: `fleet` cannot be `“shop”`"]);
+    assert_eq!(load("guests: {g: {renamed_from: “a”}}").problems(), ["1: `renamed_from` cannot be `“a”`"]);
     assert_eq!(load("guests: {web\u{200b}: }").problems(), ["1: a guest's key cannot be `web\\u{200b}`"]);
 }
