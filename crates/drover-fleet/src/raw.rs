@@ -38,7 +38,8 @@ fn option(reader: &mut Reader<'_>, field: &Field, own: &[&Field]) -> Outcome<Wri
         return Err(reader.report.add(repeated(&what, checked.key.origin, key.origin)));
     }
     let text = scalar(reader, &field.value, "an option in `raw`")?;
-    if text.value.trim().is_empty() {
+    // `''` removes the option, while a key with nothing after it is more likely a slip.
+    if field.is_blank() {
         return Err(reader.missing_value(text.origin, &what));
     }
     Ok(WrittenOption::new(key, Sourced::new(Written::Raw(text.value.trim().to_owned()), text.origin)))

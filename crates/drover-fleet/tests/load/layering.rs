@@ -81,6 +81,12 @@ guests:
 }
 
 #[test]
+fn an_empty_text_in_raw_is_passed_on_in_place_of_a_weaker_value() {
+    let result = load("defaults: {raw: {a: 1}}\nguests: {g: {raw: {a: '', b: ' '}}}");
+    assert_eq!(result.guests(), [r#"g: a=Raw("") b=Raw("")"#]);
+}
+
+#[test]
 fn raw_takes_only_scalars_and_no_secret() {
     for (body, problem) in [
         ("raw: a", "1: `raw` must be a map"),
