@@ -1,0 +1,31 @@
+# The list that ../classroom.yaml reads.
+- {seat: 1, login: ada}
+- {seat: 2, login: amir}
+- {seat: 3, login: bea}
+- {seat: 4, login: chen, memory: 4G}
+- {seat: 5, login: dara}
+- {seat: 6, login: elif}
+- {seat: 7, login: femi}
+- {seat: 8, login: greta}
+- {seat: 9, login: hana}
+- {seat: 10, login: ivan}
+- {seat: 11, login: jonas}
+- {seat: 12, login: kavya}
+- {seat: 13, login: leo}
+- {seat: 14, login: mei}
+- {seat: 15, login: nadia}
+- {seat: 16, login: omar}
+- {seat: 17, login: priya}
+- {seat: 18, login: quinn}
+- {seat: 19, login: rosa}
+- {seat: 20, login: sam}
+- {seat: 21, login: tariq}
+- {seat: 22, login: uma}
+- {seat: 23, login: vera}
+- {seat: 24, login: wei}
+- {seat: 25, login: ximena}
+- {seat: 26, login: yusuf}
+- {seat: 27, login: zoe}
+- {seat: 28, login: anton}
+- {seat: 29, login: bruno}
+- {seat: 30, login: carla}
