@@ -2,47 +2,53 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use drover_api::{Error, ErrorKind};
-use drover_plan::internal::{Attempt, Job, Next, Sight, Step};
+use drover_api::{Client, Error, ErrorKind};
+use drover_plan::internal::{Attempt, Job, Next, Place, Sight, Step};
 
-use crate::Engine;
+use crate::GuestReport;
+use crate::failure::Failure;
 use crate::journal::Journal;
-use crate::lanes::Lanes;
-use crate::look::{has_dead_maker, is_worked_on, look};
-use crate::operations::{perform, words};
+use crate::look::{await_tasks, has_dead_maker, is_worked_on, look};
+use crate::operations::{perform, settle, words};
 use crate::patience::Patience;
+use crate::run::Workshop;
 
-/// Why a guest is not as planned.
-pub(crate) enum Failure {
-    Proxmox(Error),
-    Own(String),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Proxmox(error)
-    }
-}
-
-struct Worker<'a> {
-    engine: &'a Engine,
-    lanes: &'a Lanes,
+pub(crate) struct Worker<'a> {
+    shop: &'a Workshop<'a>,
     journal: &'a Journal<'a>,
-    attempt: Attempt<'a>,
+    pub(crate) attempt: Attempt<'a>,
     patience: Patience,
     /// Whether a step has failed since the last one succeeded.
     is_repeating: bool,
+    /// Whether the work is on a second guest, for the sake of the one that the journal is about.
+    is_delegated: bool,
 }
 
-pub(crate) async fn work(engine: &Engine, lanes: &Lanes, journal: &Journal<'_>, job: &Job) -> Result<(), Failure> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    let attempt = Attempt::new(job, now, fastrand::u32(..));
-    let patience = Patience::new(engine.patience);
-    Worker { engine, lanes, journal, attempt, patience, is_repeating: false }.run().await
+pub(crate) fn seconds_since_epoch() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
-impl Worker<'_> {
-    async fn run(mut self) -> Result<(), Failure> {
+impl<'a> Worker<'a> {
+    pub(crate) fn new(shop: &'a Workshop<'a>, journal: &'a Journal<'a>, job: &'a Job) -> Self {
+        let attempt = Attempt::new(job, seconds_since_epoch(), fastrand::u32(..));
+        let patience = Patience::new(shop.engine.patience);
+        Self { shop, journal, attempt, patience, is_repeating: false, is_delegated: false }
+    }
+
+    fn client(&self) -> &'a Client {
+        &self.shop.engine.client
+    }
+
+    /// Gives the last sight of the guest.
+    pub(crate) async fn work(&mut self) -> Result<Sight, Failure> {
+        let outcome = self.run().await;
+        if let Err(failure) = &outcome {
+            self.salvage(failure).await;
+        }
+        outcome
+    }
+
+    async fn run(&mut self) -> Result<Sight, Failure> {
         let mut sight = match self.attempt.first_sight() {
             Some(sight) => sight,
             None => self.look().await?,
@@ -54,11 +60,21 @@ impl Worker<'_> {
                     self.patience.reset();
                     self.look().await?
                 }
-                Next::Await(lock) => self.outwait(&lock).await?,
+                Next::Await { lock, is_half_made } => self.outwait(&lock, is_half_made).await?,
                 Next::Vouch => self.vouch().await?,
+                Next::Settle => self.settle().await?,
+                Next::Survey(place) => {
+                    let original = self.look_at(&place).await?;
+                    self.attempt.surveyed(&original).map_err(Failure::Own)?;
+                    sight
+                }
+                Next::Delegate(job) => {
+                    self.delegate(&job).await?;
+                    self.look().await?
+                }
                 Next::Done(warnings) => {
                     self.journal.finish(warnings);
-                    return Ok(());
+                    return Ok(sight);
                 }
                 Next::GiveUp(reason) => {
                     self.journal.finish(Vec::new());
@@ -72,43 +88,49 @@ impl Worker<'_> {
         let place = self.attempt.place().clone();
         let makes = matches!(step, Step::Create { .. } | Step::Clone { .. });
         let destroys = matches!(step, Step::Destroy { .. });
-        let room = self.lanes.enter(&place, step, || self.journal.wait("waiting for its turn".to_owned())).await;
-        // A destroy or a stop carries no digest, so the wait for room must not come between it and the last look.
-        if destroys || matches!(step, Step::Stop) {
+        let room = self.shop.lanes.enter(&place, step, || self.journal.wait("waiting for its turn".to_owned())).await;
+        // These carry no digest, so the wait for room must not come between them and the last look.
+        if destroys || matches!(step, Step::Stop | Step::Migrate { .. } | Step::MakeTemplate) {
             let sight = self.look().await?;
             if !self.attempt.recognises(&sight) {
                 return Ok(sight);
             }
         }
-        self.journal.begin(words(&place, step));
+        let told = words(&place, step);
+        self.journal.begin(if self.is_delegated { told.map(|it| format!("{it} (for its new disk)")) } else { told });
         if makes || destroys {
-            self.journal.update(|report| report.exists = None);
+            self.report(|report| report.exists = None);
         }
-        let outcome = perform(self.engine, &place, step, self.is_repeating).await;
+        let outcome = perform(self.shop, &place, step, self.is_repeating).await;
         drop(room);
         self.is_repeating = outcome.is_err();
         match outcome {
             Ok(warnings) => {
                 self.attempt.succeeded(step);
                 self.patience.reset();
-                self.journal.update(|report| report.exists = Some(!destroys));
+                self.report(|report| report.exists = Some(!destroys));
                 self.journal.finish(warnings);
                 if destroys { Ok(Sight::Nothing) } else { self.look().await }
             }
-            Err(error) => self.recover(step, makes, error).await,
+            Err(Failure::Proxmox(error)) => self.recover(step, makes, error).await,
+            Err(failure) => Err(failure),
         }
     }
 
     /// Looks at what a failed step has left, and goes on from there if that can help.
     async fn recover(&mut self, step: &Step, makes: bool, error: Error) -> Result<Sight, Failure> {
         let (kind, place) = (error.kind(), self.attempt.place().clone());
-        self.attempt.failed(step, kind != ErrorKind::OutcomeUnknown || error.is_of_dead_worker());
+        let is_answered = kind != ErrorKind::OutcomeUnknown || error.is_of_dead_worker();
+        self.attempt.failed(step, is_answered);
         if kind.is_transient() {
-            let held = if let Step::Clone { source, .. } = step { source } else { &place };
+            let held = if let Step::Clone { source, .. } = step { &source.place } else { &place };
             // A template's tasks are other clones, which may be failing on the same storage lock as this one.
             let is_held = kind == ErrorKind::Locked || kind == ErrorKind::Busy && !matches!(step, Step::Clone { .. });
-            if is_held && is_worked_on(&self.engine.client, held, false).await {
+            if is_held && is_worked_on(self.client(), held, false).await {
                 self.patience.renew();
+            }
+            if !is_answered && !makes {
+                await_tasks(self.client(), &place).await;
             }
             if self.patience.allows_another().await {
                 self.journal.wait(format!("trying again: {}", error.message()));
@@ -122,25 +144,59 @@ impl Worker<'_> {
             (ErrorKind::AlreadyExists, Sight::Nothing) => makes,
             (ErrorKind::Missing, Sight::Guest(found, _)) => *found != place,
             (ErrorKind::Missing, Sight::Nothing) => !makes,
-            (ErrorKind::Forbidden, _) => self.attempt.can_do_with_less(step),
+            (ErrorKind::Forbidden, _) => self.attempt.can_do_with_less(),
             _ => false,
         };
-        if is_hopeful && self.patience.allows_another().await {
-            return Ok(sight);
+        if is_hopeful && self.patience.allows_another().await { Ok(sight) } else { Err(error.into()) }
+    }
+
+    /// Leaves the guest as well off as it can be. The report stays that of the failure.
+    async fn salvage(&mut self, failure: &Failure) {
+        if !self.attempt.has_loose_ends() {
+            return;
         }
+        let Ok(sight) = look(self.client(), self.attempt.place()).await else { return };
+        let failed_step = self.journal.update(|report| report.step.clone());
         // A refused parameter comes before any write, and a failed hot-plug after all the others have been tried.
-        if let Some(step) = self.attempt.salvage(&sight).filter(|_| kind != ErrorKind::Parameter)
-            && perform(self.engine, &place, &step, true).await.is_ok()
-            && let Ok(sight) = look(&self.engine.client, &place).await
-        {
-            self.note(&sight);
+        let resends = !matches!(failure, Failure::Proxmox(error) if error.kind() == ErrorKind::Parameter);
+        for next in self.attempt.salvage(&sight, resends) {
+            match next {
+                Next::Do(step) => {
+                    self.journal.begin(words(self.attempt.place(), &step));
+                    perform(self.shop, self.attempt.place(), &step, true).await.ok();
+                }
+                Next::Delegate(job) => drop(self.delegate(&job).await),
+                _ => {}
+            }
         }
-        Err(error.into())
+        self.journal.update(|report| report.step = failed_step);
+        look(self.client(), self.attempt.place()).await.iter().for_each(|sight| self.note(sight));
+    }
+
+    async fn delegate(&mut self, job: &Job) -> Result<(), Failure> {
+        let mut helper = Worker { is_delegated: true, ..Worker::new(self.shop, self.journal, job) };
+        let (sight, outcome) = match Box::pin(helper.work()).await {
+            Ok(sight) => (Some(sight), Ok(())),
+            Err(failure) => (None, Err(failure)),
+        };
+        self.attempt.delegated(job, helper.attempt.place(), sight);
+        outcome
+    }
+
+    async fn settle(&mut self) -> Result<Sight, Failure> {
+        match settle(self.shop.engine, self.attempt.place()).await {
+            Ok(is_running) => self.attempt.settled(is_running),
+            Err(error) => {
+                let is_passing = error.kind().is_transient() || error.kind() == ErrorKind::Missing;
+                (is_passing && self.patience.allows_another().await).then_some(()).ok_or(error)?;
+            }
+        }
+        self.look().await
     }
 
     async fn vouch(&mut self) -> Result<Sight, Failure> {
         let place = self.attempt.place().clone();
-        let is_dead = match has_dead_maker(&self.engine.client, &place).await {
+        let is_dead = match has_dead_maker(self.client(), &place).await {
             Err(error) if error.kind().is_transient() && self.patience.allows_another().await => {
                 return self.look().await;
             }
@@ -159,43 +215,52 @@ impl Worker<'_> {
         self.look().await
     }
 
-    async fn outwait(&mut self, lock: &str) -> Result<Sight, Failure> {
+    async fn outwait(&mut self, lock: &str, is_half_made: bool) -> Result<Sight, Failure> {
         let place = self.attempt.place().clone();
         self.journal.finish(Vec::new());
         self.journal.wait(format!("waiting for {place}, which is locked ({lock})"));
-        if is_worked_on(&self.engine.client, &place, true).await {
+        if is_worked_on(self.client(), &place, is_half_made).await {
             self.patience.renew();
         }
         if self.patience.allows_another().await {
             return self.look().await;
         }
+        let removal = if is_half_made { format!(" and `{}`", place.command("destroy")) } else { String::new() };
         Err(Failure::Own(format!(
             "{place} is locked ({lock}), and no task can be seen at work on it. If there is none, it is what a dead \
-             worker left half done: run `{}` and `{}` on {}, then run drover again",
+             worker left half done: run `{}`{removal} on {}, then run drover again",
             place.command("unlock"),
-            place.command("destroy"),
             place.node,
         )))
     }
 
     async fn look(&mut self) -> Result<Sight, Failure> {
+        let sight = self.look_at(&self.attempt.place().clone()).await?;
+        self.note(&sight);
+        Ok(sight)
+    }
+
+    async fn look_at(&mut self, place: &Place) -> Result<Sight, Failure> {
         loop {
-            match look(&self.engine.client, self.attempt.place()).await {
-                Ok(sight) => {
-                    self.note(&sight);
-                    return Ok(sight);
-                }
+            match look(self.client(), place).await {
                 Err(error) if error.kind().is_transient() && self.patience.allows_another().await => {
                     self.journal.wait(format!("trying again: {}", error.message()));
                 }
-                Err(error) => return Err(error.into()),
+                outcome => return Ok(outcome?),
             }
+        }
+    }
+
+    /// Changes what the report says of the guest itself.
+    fn report(&self, change: impl FnOnce(&mut GuestReport)) {
+        if !self.is_delegated {
+            self.journal.update(change);
         }
     }
 
     fn note(&self, sight: &Sight) {
         let place = if let Sight::Guest(place, _) = sight { place } else { self.attempt.place() };
-        self.journal.update(|report| {
+        self.report(|report| {
             (report.vmid, report.node) = (Some(place.vmid), Some(place.node.clone()));
             (report.exists, report.pending) = match sight {
                 Sight::Guest(_, config) if self.attempt.recognises(sight) => (Some(true), config.pending()),

@@ -52,6 +52,10 @@ impl<'a> Journal<'a> {
         self.tell_once(EventKind::Waiting, text);
     }
 
+    pub(crate) fn progress(&self, text: String) {
+        self.tell_once(EventKind::Progress, text);
+    }
+
     /// Notes that the step under way has succeeded.
     pub(crate) fn finish(&self, mut warnings: Vec<String>) {
         self.update(|report| {

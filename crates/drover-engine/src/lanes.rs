@@ -10,8 +10,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// Something that bears only so many steps at once. They are always entered in this order, so no two steps deadlock.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Lane {
-    /// Cloning a container locks its source.
-    ContainerSource(u32),
+    /// Cloning locks its source, unless that is a VM template.
+    Source(u32),
     /// Volumes are made and freed under a lock that is waited for only 10 s.
     Storage { node: String, id: String },
     /// A node has three API workers, and each task that they start is a process.
@@ -21,7 +21,7 @@ enum Lane {
 impl Lane {
     fn width(&self) -> usize {
         match self {
-            Self::ContainerSource(_) => 1,
+            Self::Source(_) => 1,
             Self::Storage { .. } => 4,
             Self::Node(_) => 8,
         }
@@ -53,16 +53,19 @@ impl Lanes {
 
 fn lanes(place: &Place, step: &Step) -> BTreeSet<Lane> {
     let (node, storages) = match step {
-        // A shutdown is a long wait, and costs the node nothing.
-        Step::Shutdown { .. } => return BTreeSet::new(),
-        Step::Clone { source, storages, .. } => (&source.node, storages.as_slice()),
+        // These are long waits, and cost the node nothing.
+        Step::Shutdown { .. } | Step::Ha(_) => return BTreeSet::new(),
+        Step::Clone { source, storages, .. } => (&source.place.node, storages.as_slice()),
         Step::Create { storages, .. } | Step::Configure { storages, .. } | Step::Destroy { storages } => {
             (&place.node, storages.as_slice())
         }
+        Step::MoveDisk { storage, .. } => (&place.node, std::slice::from_ref(storage)),
         _ => (&place.node, [].as_slice()),
     };
     let source = match step {
-        Step::Clone { source, .. } if source.kind == GuestKind::Lxc => Some(Lane::ContainerSource(source.vmid)),
+        Step::Clone { source, .. } if source.place.kind == GuestKind::Lxc || !source.is_template => {
+            Some(Lane::Source(source.place.vmid))
+        }
         _ => None,
     };
     let storages = storages.iter().map(|id| Lane::Storage { node: node.clone(), id: id.clone() });

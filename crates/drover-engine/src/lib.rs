@@ -15,24 +15,26 @@
 //! # }
 //! ```
 
+mod failure;
 mod guest;
 pub mod inventory;
-#[allow(dead_code)]
 mod iso;
 mod journal;
 mod lanes;
+mod local_files;
 mod look;
 mod needs;
 mod observe;
 mod operations;
 mod patience;
 mod report;
+mod roll;
 mod run;
 
 use std::time::Duration;
 
 use drover_api::{Client, Error};
-use drover_plan::{Goal, Plan, Wanted};
+use drover_plan::{Goal, Plan, Selector, Wanted, internal};
 pub use report::{Event, EventKind, GuestReport, Outcome, Report};
 pub use tokio_util::sync::CancellationToken;
 
@@ -66,7 +68,19 @@ impl Engine {
 
     /// Works out what would change. It only reads.
     pub async fn plan(&self, wanted: &Wanted, goal: &Goal) -> Result<Plan, Error> {
-        observe::plan(&self.client, wanted, goal).await
+        observe::plan(&self.client, |snapshot| internal::plan(wanted, goal, snapshot)).await
+    }
+
+    /// Plans to destroy the guests of the fleets whose names match, with no file. Of `goal`, only the selection and
+    /// `hard` count. With `older_than`, those that were made or adopted since are left alone. It only reads.
+    pub async fn plan_disbanding(
+        &self,
+        fleets: &Selector,
+        older_than: Option<Duration>,
+        goal: &Goal,
+    ) -> Result<Plan, Error> {
+        let born_before = older_than.map(|age| guest::seconds_since_epoch().saturating_sub(age.as_secs()));
+        observe::plan(&self.client, |snapshot| internal::disband(fleets, born_before, goal, snapshot)).await
     }
 
     /// Carries out a plan, unless it has errors. Once `stop` is cancelled it returns at once, and leaves Proxmox's

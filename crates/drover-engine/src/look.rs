@@ -58,11 +58,21 @@ async fn makers(client: &Client) -> Result<Vec<Upid>, Error> {
 /// Whether a task can be seen that may hold the guest's lock. A clone's task names its source, so for a
 /// guest that `is_new` any clone may.
 pub(crate) async fn is_worked_on(client: &Client, place: &Place, is_new: bool) -> bool {
-    let vmid = place.vmid.to_string();
     let tasks = client.running_tasks(&place.node).await.unwrap_or_default();
+    tasks.iter().any(|task| is_new && is_clone(&task.upid) || works_on(&task.upid, place))
+}
+
+/// Waits for the end of the tasks that can be seen at work on the guest now.
+pub(crate) async fn await_tasks(client: &Client, place: &Place) {
+    let tasks = client.running_tasks(&place.node).await.unwrap_or_default();
+    join_all(tasks.iter().filter(|task| works_on(&task.upid, place)).map(|task| client.wait(&task.upid))).await;
+}
+
+fn works_on(upid: &Upid, place: &Place) -> bool {
+    // The subject of handing a disk over is like `100-scsi0>101-unused0`.
+    let mut subjects = upid.subject().split('>').filter_map(|subject| subject.split('-').next());
     // A console is a task too, and stays open for as long as its user likes.
-    let holds_locks = |upid: &Upid| !upid.task_type().ends_with("proxy");
-    tasks.iter().any(|task| is_new && is_clone(&task.upid) || task.upid.subject() == vmid && holds_locks(&task.upid))
+    !upid.task_type().ends_with("proxy") && subjects.any(|subject| subject.parse() == Ok(place.vmid))
 }
 
 /// Waits for the task that made a container, if this login can see it, and says whether its worker died.

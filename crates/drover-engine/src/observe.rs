@@ -1,20 +1,26 @@
 //! Reads what the planner asks for, round by round, each round side by side.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use drover_api::{Client, ConfigRow, Error, ErrorKind, GuestRef, GuestRow, Method, Request, StorageRow};
-use drover_plan::internal::{self, Config, Fact, Listed, Observed, Place, Read, Snapshot, Storage};
-use drover_plan::{Goal, Plan, Wanted};
+use drover_plan::Plan;
+use drover_plan::internal::{Config, Fact, HaList, Listed, Observed, Place, Read, Section, Snapshot, Storage};
 use futures_util::future::join_all;
+use serde_json::Value;
 
-pub(crate) async fn plan(client: &Client, wanted: &Wanted, goal: &Goal) -> Result<Plan, Error> {
+use crate::local_files;
+
+pub(crate) async fn plan(
+    client: &Client,
+    planner: impl Fn(&Snapshot) -> Result<Plan, Vec<Read>>,
+) -> Result<Plan, Error> {
     // Alone, so that a wrong password is tried once.
     let release = client.release().await?;
     let mut snapshot = Snapshot { release, nodes: BTreeMap::new(), guests: BTreeMap::new(), facts: HashMap::new() };
     list(client, &mut snapshot).await?;
     let mut sought_again = HashSet::new();
     loop {
-        let reads = match internal::plan(wanted, goal, &snapshot) {
+        let reads = match planner(&snapshot) {
             Ok(plan) => return Ok(plan),
             Err(reads) => reads,
         };
@@ -43,23 +49,25 @@ async fn list(client: &Client, snapshot: &mut Snapshot) -> Result<(), Error> {
 
 async fn observe(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> {
     match fetch(client, read).await {
-        Ok(fact) => Ok(fact.map_or(Observed::Absent, Observed::Known)),
+        Ok(fact) => Ok(fact),
         Err(error) => match (error.kind(), read) {
             (ErrorKind::Missing, _) => Ok(Observed::Absent),
             (ErrorKind::Forbidden, _) => Ok(Observed::Forbidden),
             (ErrorKind::NodeUnreachable, _) => Ok(Observed::Unreachable),
             (ErrorKind::OutcomeUnknown, _) if error.status().is_some() => Ok(Observed::Unreachable),
             // These only foresee a refusal. If it comes after all, it comes in Proxmox's own words.
-            (ErrorKind::Refused | ErrorKind::Parameter, Read::Volumes { .. } | Read::VolumeSize { .. }) => {
-                Ok(Observed::Unreachable)
-            }
+            (
+                ErrorKind::Refused | ErrorKind::Parameter,
+                Read::Volumes { .. } | Read::VolumeSize { .. } | Read::Mappings(_),
+            ) => Ok(Observed::Unreachable),
+            (ErrorKind::Refused, Read::Ha(HaList::Groups)) => Ok(Observed::Absent),
             _ => Err(error),
         },
     }
 }
 
-async fn fetch(client: &Client, read: &Read) -> Result<Option<Fact>, Error> {
-    Ok(match read {
+async fn fetch(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> {
+    let fact = match read {
         Read::Config(place) => Some(Fact::Config(config(client, place).await?)),
         Read::Guests { node, kind } => Some(Fact::Guests(by_vmid(client.guests_on(node, *kind).await?))),
         Read::Storages { node } => {
@@ -76,7 +84,47 @@ async fn fetch(client: &Client, read: &Read) -> Result<Option<Fact>, Error> {
         Read::Pool(name) => client.call(&Request::for_pool(Method::Get, name)).await.map(|_| Some(Fact::Exists))?,
         Read::Pause(place) => client.is_paused(&guest_ref(place)).await?.then_some(Fact::Exists),
         Read::Vmid(vmid) => client.is_vmid_taken(*vmid).await?.then_some(Fact::Exists),
-    })
+        Read::RawLines(place) => Some(Fact::Lines(client.raw_lines(&guest_ref(place)).await?)),
+        Read::Snapshots(place) => Some(Fact::Names(client.snapshots(&guest_ref(place)).await?.into_iter().collect())),
+        Read::SnapshotConfig(place, name) => {
+            let options = client.call(&guest_ref(place).request(Method::Get, &["snapshot", name, "config"])).await?;
+            let mut config = Config::default();
+            section(&options).iter().for_each(|(key, value)| config.set(key, value));
+            Some(Fact::Config(config))
+        }
+        Read::Mappings(kind) => {
+            let rows = client.call(&Request::new(Method::Get, ["cluster", "mapping", kind])).await?;
+            Some(Fact::Mappings(rows.as_array().into_iter().flatten().filter_map(mapping).collect()))
+        }
+        Read::Ha(list) => Some(Fact::Sections(ha_sections(client, *list).await?)),
+        Read::FileSize(path) => return Ok(local_files::size(path).await),
+        Read::FileDigest(path) => return Ok(local_files::digest(path).await),
+    };
+    Ok(fact.map_or(Observed::Absent, Observed::Known))
+}
+
+pub(crate) async fn ha_sections(client: &Client, list: HaList) -> Result<BTreeMap<String, Section>, Error> {
+    let (name, id) = match list {
+        HaList::Resources => ("resources", "sid"),
+        HaList::Groups => ("groups", "group"),
+        HaList::Rules => ("rules", "rule"),
+    };
+    let rows = client.call(&Request::new(Method::Get, ["cluster", "ha", name])).await?;
+    let sections = rows.as_array().into_iter().flatten().map(section);
+    Ok(sections.filter_map(|section| Some((section.get(id)?.clone(), section))).collect())
+}
+
+/// An object's plain values, as text.
+fn section(object: &Value) -> Section {
+    let text = |value: &Value| value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string));
+    object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), text(value)?))).collect()
+}
+
+/// A mapping's name, and the nodes that have it.
+fn mapping(row: &Value) -> Option<(String, BTreeSet<String>)> {
+    let entries = row.get("map")?.as_array()?.iter().filter_map(Value::as_str);
+    let nodes = entries.flat_map(|entry| entry.split(',')).filter_map(|part| part.strip_prefix("node="));
+    Some((row.get("id")?.as_str()?.to_owned(), nodes.map(str::to_owned).collect()))
 }
 
 pub(crate) fn guest_ref(place: &Place) -> GuestRef {
@@ -105,11 +153,12 @@ fn by_vmid(rows: Vec<GuestRow>) -> BTreeMap<u32, Listed> {
         memory: row.maxmem.unwrap_or_default(),
         tags: row.tags,
         pool: row.pool,
+        is_managed: row.hastate.is_some_and(|state| state != "ignored"),
     };
     rows.into_iter().map(|row| (row.vmid, listed(row))).collect()
 }
 
-fn storage(row: StorageRow) -> Storage {
+pub(crate) fn storage(row: StorageRow) -> Storage {
     let is_usable = row.enabled != Some(false) && row.active != Some(false);
     Storage { id: row.storage, plugin: row.plugin, content: row.content, is_shared: row.shared, is_usable }
 }

@@ -26,6 +26,10 @@ impl Patience {
         self.stretch.iter_mut().for_each(|(_, since)| *since = Instant::now());
     }
 
+    pub(crate) fn is_half_spent(&self) -> bool {
+        self.stretch.is_some_and(|(_, since)| since.elapsed() > self.limit / 2)
+    }
+
     /// Pauses until the next try is due, or says that there is to be none. There is always one more after the first.
     pub(crate) async fn allows_another(&mut self) -> bool {
         if self.stretch.is_some_and(|(_, since)| since.elapsed() > self.limit) {

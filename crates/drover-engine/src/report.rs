@@ -30,6 +30,8 @@ pub enum EventKind {
     Warning,
     /// The guest's last event. A guest that is as wanted has none.
     Ended(Outcome),
+    /// The step under way has got further, as an upload does with each tenth.
+    Progress,
 }
 
 /// How a guest's part in a run ended.
@@ -49,16 +51,23 @@ pub enum Outcome {
     Failed,
     /// It could not be read when the plan was made.
     Blocked,
-    /// It was not begun, because a guest that it comes after is not done.
+    /// It was not begun, because a guest that it comes after, or that had its turn before it, is not done.
     Skipped,
     /// The run was stopped first.
     Interrupted,
+    /// It has a new boot disk.
+    Rebuilt,
+    /// It has the fleet's mark.
+    Adopted,
 }
 
 impl Outcome {
     /// Whether the guest is now as planned.
     pub fn is_success(self) -> bool {
-        matches!(self, Self::Unchanged | Self::Created | Self::Updated | Self::Destroyed)
+        matches!(
+            self,
+            Self::Unchanged | Self::Created | Self::Updated | Self::Destroyed | Self::Rebuilt | Self::Adopted
+        )
     }
 }
 

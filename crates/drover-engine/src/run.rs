@@ -1,22 +1,36 @@
 //! Runs a plan: all guests side by side, each behind its gates.
 
+use std::collections::HashMap;
+
+use drover_plan::internal::Job;
 use drover_plan::{Action, GuestPlan, Plan};
 use futures_util::future::{join_all, try_join_all};
 use tokio::sync::{OnceCell, SetOnce};
 
-use crate::guest::{Failure, work};
+use crate::failure::Failure;
+use crate::guest::Worker;
 use crate::journal::Journal;
 use crate::lanes::Lanes;
 use crate::needs::{self, Needs};
+use crate::operations::SpreadRules;
+use crate::roll::Roll;
 use crate::{CancellationToken, Engine, Event, Outcome, Report};
 
 /// `Err` holds the key of the guest that is not done, and for whose sake others are not begun.
 type Verdict<'a> = Result<(), &'a str>;
 
+/// What the steps of all guests share.
+pub(crate) struct Workshop<'a> {
+    pub(crate) engine: &'a Engine,
+    pub(crate) lanes: Lanes,
+    pub(crate) spread_rules: SpreadRules,
+}
+
 struct Run<'a> {
-    engine: &'a Engine,
+    shop: Workshop<'a>,
     plan: &'a Plan,
-    lanes: Lanes,
+    journals: HashMap<&'a str, &'a Journal<'a>>,
+    roll: Roll<'a>,
     needs: Needs,
     guests: Vec<SetOnce<Verdict<'a>>>,
     gates: Vec<OnceCell<Verdict<'a>>>,
@@ -31,9 +45,10 @@ pub(crate) async fn apply(
     let journals: Vec<Journal> = plan.guests.iter().map(|guest| Journal::new(guest, on_event)).collect();
     let (interrupted, left_over) = match plan.has_errors() {
         true => (false, Outcome::Skipped),
-        false => {
-            (stop.run_until_cancelled(Run::new(engine, plan).all(&journals)).await.is_none(), Outcome::Interrupted)
-        }
+        false => (
+            stop.run_until_cancelled(Run::new(engine, plan, &journals).all(&journals)).await.is_none(),
+            Outcome::Interrupted,
+        ),
     };
     for journal in journals.iter().filter(|journal| journal.update(|report| report.outcome == Outcome::Interrupted)) {
         journal.update(|report| report.reason = (!interrupted).then(|| "the plan has errors".to_owned()));
@@ -43,10 +58,12 @@ pub(crate) async fn apply(
 }
 
 impl<'a> Run<'a> {
-    fn new(engine: &'a Engine, plan: &'a Plan) -> Self {
+    fn new(engine: &'a Engine, plan: &'a Plan, journals: &'a [Journal<'a>]) -> Self {
         let guests = plan.guests.iter().map(|_| SetOnce::new()).collect();
         let gates = plan.gates.iter().map(|_| OnceCell::new()).collect();
-        Self { engine, plan, lanes: Lanes::default(), needs: Needs::of(plan), guests, gates }
+        let journals = plan.guests.iter().map(|guest| guest.key.as_str()).zip(journals).collect();
+        let shop = Workshop { engine, lanes: Lanes::default(), spread_rules: SpreadRules::default() };
+        Self { shop, plan, journals, roll: Roll::new(plan.batch), needs: Needs::of(plan), guests, gates }
     }
 
     async fn all(self, journals: &[Journal<'_>]) {
@@ -77,27 +94,48 @@ impl<'a> Run<'a> {
         if guest.job.is_some() && !self.is_free_to_begin(gates) {
             journal.wait(match guest.action {
                 Action::Destroy => "waiting for the guests that come after it".to_owned(),
-                _ => format!("waiting for {}", guest.after.join(", ")),
+                _ => {
+                    let source = guest.job.as_ref().and_then(Job::original_key);
+                    let others: Vec<&str> = guest.after.iter().map(String::as_str).chain(source).collect();
+                    format!(
+                        "waiting for {}",
+                        if others.is_empty() { "its source".to_owned() } else { others.join(", ") }
+                    )
+                }
             });
         }
         let verdict = try_join_all(gates.iter().map(|&gate| self.gate(gate))).await.map(drop);
-        if guest.job.is_none() {
-            return verdict;
-        }
+        let Some(job) = &guest.job else { return verdict };
         if let Err(key) = verdict {
-            journal.update(|report| report.reason = Some(format!("it waits for `{key}`, which is not done")));
-            journal.end(Outcome::Skipped);
-            return verdict;
+            return skip(journal, key, format!("it waits for `{key}`, which is not done"));
         }
-        let outcome = match (self.carry_out(guest, journal).await, guest.action) {
+        let prepared = self.prepare(job, journal).await;
+        let _turn = match job.is_disruptive && prepared.is_ok() {
+            true => match self.roll.turn(|| journal.wait("waiting for its turn".to_owned())).await {
+                Ok(turn) => turn,
+                Err(key) => return skip(journal, key, format!("`{key}` had its turn first, and failed")),
+            },
+            false => None,
+        };
+        let outcome = match (
+            async {
+                prepared?;
+                self.carry_out(job, journal).await
+            }
+            .await,
+            guest.action,
+        ) {
             (Ok(()), Action::Destroy) => Outcome::Destroyed,
             (Ok(()), Action::Update) => Outcome::Updated,
+            (Ok(()), Action::Rebuild) => Outcome::Rebuilt,
+            (Ok(()), Action::Adopt) => Outcome::Adopted,
             (Ok(()), _) => Outcome::Created,
             (Err(failure), _) => {
                 journal.update(|report| match failure {
                     Failure::Proxmox(error) => report.error = Some(error),
                     Failure::Own(reason) => report.reason = Some(reason),
                 });
+                job.is_disruptive.then(|| self.roll.end(&guest.key));
                 Outcome::Failed
             }
         };
@@ -111,13 +149,25 @@ impl<'a> Run<'a> {
         members.all(|&member| self.plan.guests.get(member).is_none_or(|guest| guest.job.is_none()))
     }
 
-    async fn carry_out(&self, guest: &GuestPlan, journal: &Journal<'_>) -> Result<(), Failure> {
-        let Some(job) = &guest.job else { return Ok(()) };
+    async fn prepare(&self, job: &Job, journal: &Journal<'_>) -> Result<(), Failure> {
         for need in job.needs.iter().filter(|need| !self.needs.is_met(need)) {
             journal.begin(Some(needs::words(need)));
-            self.needs.meet(self.engine, need).await?;
+            self.needs.meet(self.shop.engine, need, journal).await?;
             journal.finish(Vec::new());
         }
-        work(self.engine, &self.lanes, journal, job).await
+        Ok(())
     }
+
+    async fn carry_out(&self, job: &Job, journal: &Journal<'_>) -> Result<(), Failure> {
+        let mut worker = Worker::new(&self.shop, journal, job);
+        let original = job.original_key().and_then(|key| self.journals.get(key)?.update(|report| report.vmid));
+        original.into_iter().for_each(|vmid| worker.attempt.find_original_at(vmid));
+        worker.work().await.map(drop)
+    }
+}
+
+fn skip<'a>(journal: &Journal<'_>, for_sake_of: &'a str, reason: String) -> Verdict<'a> {
+    journal.update(|report| report.reason = Some(reason));
+    journal.end(Outcome::Skipped);
+    Err(for_sake_of)
 }

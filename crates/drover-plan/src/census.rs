@@ -22,9 +22,9 @@ pub(crate) struct Found<'a> {
 /// What has become of one key.
 pub(crate) enum Whereabouts<'a> {
     Found(Found<'a>),
-    /// `namesake` is a guest of nobody's with the wanted name.
+    /// `namesakes` are the guests of nobody's with the wanted name.
     Missing {
-        namesake: Option<&'a Listed>,
+        namesakes: Vec<&'a Listed>,
     },
     /// `place` is given when the guest that cannot be read is very likely the key's.
     Blocked {
@@ -32,6 +32,16 @@ pub(crate) enum Whereabouts<'a> {
         place: Option<&'a Place>,
     },
     Twice(Vec<Found<'a>>),
+}
+
+impl Whereabouts<'_> {
+    pub(crate) fn node(&self) -> Option<&str> {
+        match self {
+            Self::Found(found) => Some(&found.listed.place.node),
+            Self::Blocked { place, .. } => place.map(|place| place.node.as_str()),
+            Self::Missing { .. } | Self::Twice(_) => None,
+        }
+    }
 }
 
 /// What one guest's config says of its owner.
@@ -96,11 +106,18 @@ impl<'a> Suspects<'a> {
         let guests = &context.view.snapshot.guests;
         let namesakes = by_name.get(guest.name()).cloned().unwrap_or_default();
         let pinned = guest.vmid.as_ref().and_then(|vmid| guests.get(&vmid.value));
-        let candidates = context.candidates(&guest.key.value);
-        let in_its_way: Vec<_> = candidates.clone().take(LONGEST_WALK).map_while(|vmid| guests.get(&vmid)).collect();
-        let remote = candidates.take(ALWAYS_SEARCHED).skip(in_its_way.len()).filter_map(|vmid| guests.get(&vmid));
-        let likely = pinned.into_iter().chain(namesakes.iter().copied()).collect();
-        Self { namesakes, likely, remote: remote.collect(), in_its_way }
+        let former = guest.renamed_from.iter().flat_map(|key| by_name.get(key.value.as_str())).flatten();
+        let likely = pinned.into_iter().chain(namesakes.iter().chain(former).copied()).collect();
+        let mut suspects = Self { namesakes, likely, in_its_way: Vec::new(), remote: Vec::new() };
+        for key in [&guest.key].into_iter().chain(&guest.renamed_from) {
+            let candidates = context.candidates(&key.value);
+            let taken: Vec<_> = candidates.clone().take(LONGEST_WALK).map_while(|vmid| guests.get(&vmid)).collect();
+            suspects
+                .remote
+                .extend(candidates.take(ALWAYS_SEARCHED).skip(taken.len()).filter_map(|vmid| guests.get(&vmid)));
+            suspects.in_its_way.extend(taken);
+        }
+        suspects
     }
 
     fn all(&self) -> impl Iterator<Item = &'a Listed> {
@@ -124,7 +141,7 @@ pub(crate) fn take<'a>(context: &Context<'a>) -> Option<Census<'a>> {
         return None;
     }
 
-    let tagged_keys = by_key(&owners);
+    let tagged_keys = by_key(wanted, &owners);
     let sought = wanted.guests.iter().filter(|guest| !tagged_keys.contains_key(&guest.key.value));
     let mut suspects: HashMap<&str, Suspects> =
         sought.map(|guest| (guest.key.value.as_str(), Suspects::of(context, guest, &by_name))).collect();
@@ -135,7 +152,7 @@ pub(crate) fn take<'a>(context: &Context<'a>) -> Option<Census<'a>> {
         return None;
     }
 
-    let mut ours = by_key(&owners);
+    let mut ours = by_key(wanted, &owners);
     suspects.retain(|key, _| !ours.contains_key(*key));
     let explained = suspects.values().flat_map(|it| it.likely.iter().chain(&it.in_its_way));
     let explained: BTreeSet<u32> = explained.map(|listed| listed.place.vmid).collect();
@@ -177,11 +194,21 @@ fn respelled_fleet(wanted: &Wanted, owners: &BTreeMap<u32, Owner>) -> Option<Dia
     Some(warning.at(wanted.fleet.origin, "this is another fleet").help(format!("if they are meant, write `{other}`")))
 }
 
-fn by_key<'a>(owners: &BTreeMap<u32, Owner<'a>>) -> BTreeMap<String, Vec<Found<'a>>> {
+/// A guest that still has a former key counts as the new key's, unless that has a guest of its own.
+fn by_key<'a>(wanted: &Wanted, owners: &BTreeMap<u32, Owner<'a>>) -> BTreeMap<String, Vec<Found<'a>>> {
     let mut ours: BTreeMap<String, Vec<Found>> = BTreeMap::new();
     for owner in owners.values() {
         if let Owner::Fleet(found) = owner {
             ours.entry(found.mark.guest.clone()).or_default().push(found.clone());
+        }
+    }
+    let keys: BTreeSet<&String> =
+        wanted.guests.iter().map(|guest| &guest.key.value).chain(&wanted.unreadable).collect();
+    for guest in &wanted.guests {
+        let former =
+            guest.renamed_from.as_ref().filter(|it| !keys.contains(&it.value) && !ours.contains_key(&guest.key.value));
+        if let Some(found) = former.and_then(|former| ours.remove(&former.value)) {
+            ours.insert(guest.key.value.clone(), found);
         }
     }
     ours
@@ -213,5 +240,5 @@ fn not_found<'a>(
         return Whereabouts::Blocked { reason: out_of_reach(place), place: None };
     }
     let is_nobodys = |listed: &&Listed| matches!(owners.get(&listed.place.vmid), Some(Owner::Nobody));
-    Whereabouts::Missing { namesake: suspects.namesakes.iter().copied().find(is_nobodys) }
+    Whereabouts::Missing { namesakes: suspects.namesakes.iter().copied().filter(is_nobodys).collect() }
 }

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use crate::config::Config;
 use crate::creation::blueprint;
 use crate::edit::Stage;
-use crate::job::Target;
+use crate::ha::Wish;
+use crate::images::{self, Usage};
 use crate::mark::index_tag;
 use crate::order::orderings;
 use crate::settings::{infer_kind, read};
-use crate::{Diagnostic, Severity, Source, State, Wanted, WantedGuest};
+use crate::target::Target;
+use crate::{Diagnostic, Severity, Source, State, Wanted, WantedGuest, templating};
 
 /// Every problem that shows without a cluster. What would stop a guest only from being made is a warning, since the
 /// guest may exist.
@@ -33,7 +35,24 @@ pub(crate) fn fleet_problems(wanted: &Wanted) -> Vec<Diagnostic> {
         let problem = if *origin == vmid.origin { problem } else { problem.at(*origin, "here") };
         (*first != guest.key.value).then(|| problem.help("give each its own, or none"))
     };
-    wanted.guests.iter().filter_map(twice).collect()
+    wanted.guests.iter().filter_map(twice).chain(renaming_problems(wanted)).collect()
+}
+
+fn renaming_problems(wanted: &Wanted) -> Vec<Diagnostic> {
+    let mut claims: HashMap<&str, String> = wanted
+        .guests
+        .iter()
+        .map(|guest| (guest.key.value.as_str(), "the file still has that key".to_owned()))
+        .collect();
+    let mut problems = Vec::new();
+    for (key, former) in wanted.guests.iter().filter_map(|guest| Some((&guest.key.value, guest.renamed_from.as_ref()?)))
+    {
+        if let Some(why) = claims.insert(&former.value, format!("`{key}` is renamed from it too")) {
+            let problem = Diagnostic::error("renamed-twice", format!("two keys claim the guest `{}`", former.value));
+            problems.push(problem.at(former.origin, why).help("take one of the two out").guest(key));
+        }
+    }
+    problems
 }
 
 fn guest_problems(wanted: &Wanted, guest: &WantedGuest) -> Vec<Diagnostic> {
@@ -41,12 +60,14 @@ fn guest_problems(wanted: &Wanted, guest: &WantedGuest) -> Vec<Diagnostic> {
     let mut unless_it_exists = blueprint::complete(guest, &mut settings);
     let is_clone = guest.is_clone();
     if let Some(Source::Image(image)) = guest.source.as_ref().map(|source| &source.value) {
-        problems.extend(crate::creation::image_problems(image, settings.kind));
+        problems.extend(images::problems(image, Usage::Source(settings.kind)));
         blueprint::use_image(&mut settings, "unknown:import/unknown.raw", image.source.origin);
     }
-    let index_tag = index_tag(&wanted.fleet.value);
-    let storage = guest.storage.clone();
-    let target = Target { settings, release: None, node: String::new(), storages: None, storage, is_clone, index_tag };
+    let isos = settings.iter().filter_map(|(_, setting)| setting.image.as_ref());
+    problems.extend(isos.flat_map(|image| images::problems(image, Usage::Iso)));
+    problems.extend(templating::contradiction(guest, &settings));
+    Wish::read(guest, None, None, &mut problems);
+    let target = Target::new(guest, settings, "", &index_tag(&wanted.fleet.value));
     for problem in target.edit(&Config::default(), Stage::Unborn).problems {
         match problem.code {
             "missing-size" if is_clone => {}

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use drover_schema::{ValueSpec, ValueType, split_list};
 
+use crate::volume::allocation;
 use crate::{Mark, is_secret_option, ssh_keys};
 
 /// What is shown in the place of a secret.
@@ -36,6 +37,14 @@ pub(crate) fn satisfies(path: (&str, Option<&str>), spec: &ValueSpec, stored: Op
             _ => stored.trim() == wanted.trim(),
         },
     }
+}
+
+/// The same for an option that drover does not know, and to which Proxmox may have added properties.
+pub(crate) fn satisfies_unknown(stored: &str, wanted: &str) -> bool {
+    let items = |text| str::split(text, ',').map(str::trim).collect::<BTreeSet<_>>();
+    // If this is a new kind of disk, sending `storage:size` again would put an empty volume in its place.
+    let is_allocated = stored.contains("-disk-") && items(wanted).iter().any(|item| allocation(item).is_some());
+    is_allocated || if wanted.contains('=') { items(wanted).is_subset(&items(stored)) } else { stored == wanted }
 }
 
 fn numbers(a: &str, b: &str) -> Option<(f64, f64)> {

@@ -6,7 +6,8 @@ use drover_schema::{DiskSize, GuestKind, lookup, split_list};
 
 use crate::compare::shown;
 use crate::mark::CONFIGURE;
-use crate::volume::{Backing, Volume};
+use crate::seed::Seed;
+use crate::volume::{Backing, Volume, allocation_text, is_firmware, rewritten, volume_key};
 use crate::{Difference, Mark, MarkError};
 
 /// The buses in the order in which a boot disk is looked for.
@@ -33,6 +34,18 @@ impl Config {
         self.superseded.insert(key.to_owned(), active);
     }
 
+    /// Foresees that an option is gone, pending change and all.
+    pub(crate) fn remove(&mut self, key: &str) {
+        self.values.remove(key);
+        self.superseded.remove(key);
+    }
+
+    /// Foresees that a detached volume is kept.
+    pub(crate) fn add_unused(&mut self, volume: &str) {
+        let free = (0..).map(|number| format!("unused{number}")).find(|key| !self.values.contains_key(key));
+        self.values.extend(free.map(|key| (key, volume.to_owned())));
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(String::as_str)
     }
@@ -50,6 +63,10 @@ impl Config {
         self.superseded.get(key).map_or_else(|| self.get(key), Option::as_deref)
     }
 
+    pub(crate) fn digest(&self) -> Option<String> {
+        self.get("digest").map(str::to_owned)
+    }
+
     pub(crate) fn description(&self) -> &str {
         self.get("description").unwrap_or_default()
     }
@@ -64,6 +81,11 @@ impl Config {
         let lock = self.get("lock").filter(|lock| matches!(*lock, "create" | "clone" | "destroyed"))?;
         let is_stub = self.values.keys().all(|key| matches!(key.as_str(), "lock" | "digest" | "description"));
         (is_stub || matches!(self.mark(), Ok(Some(mark)) if mark.owes(CONFIGURE))).then_some(lock)
+    }
+
+    /// The lock of a move that may be an earlier run's, and so is waited for.
+    pub(crate) fn passing_lock(&self) -> Option<&str> {
+        self.get("lock").filter(|lock| matches!(*lock, "migrate" | "disk"))
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
@@ -112,6 +134,60 @@ impl Config {
         self.superseded.contains_key(key)
     }
 
+    pub(crate) fn has_pending(&self) -> bool {
+        !self.superseded.is_empty()
+    }
+
+    pub(crate) fn has_leaving(&self) -> bool {
+        self.superseded.keys().any(|key| self.is_leaving(key))
+    }
+
+    /// Whether the option is in effect, and will be gone after a restart.
+    pub(crate) fn is_leaving(&self, key: &str) -> bool {
+        self.get(key).is_none() && self.active(key).is_some()
+    }
+
+    /// What is in a slot, or will be.
+    pub(crate) fn volume(&self, kind: GuestKind, key: &str) -> Option<Volume> {
+        Volume::stored(lookup(kind, key).filter(|spec| spec.is_volume())?, self.get(key)?)
+    }
+
+    /// The slot that has this disk attached.
+    pub(crate) fn slot_of(&self, kind: GuestKind, name: &str) -> Option<&str> {
+        self.volumes(kind).into_iter().find(|(_, volume)| volume.disk_name() == Some(name)).map(|(key, _)| key)
+    }
+
+    pub(crate) fn unused_slot_of(&self, name: &str) -> Option<&str> {
+        self.unused().find(|(_, unused)| *unused == name).map(|(key, _)| key)
+    }
+
+    /// The devices that a VM tries to boot from, unless it has the old form of `boot`.
+    pub(crate) fn boot_order(&self) -> Option<String> {
+        lookup(GuestKind::Qemu, "boot")?.format()?.split(self.get("boot")?).ok()?.remove("order")
+    }
+
+    /// The slot of the disk that the guest starts from, if that is beyond doubt.
+    pub(crate) fn boot_slot(&self, kind: GuestKind) -> Option<&str> {
+        if kind == GuestKind::Lxc {
+            return Some("rootfs");
+        }
+        let volumes = self.volumes(kind).into_iter();
+        let is_bootable = |volume: &Volume| matches!(volume.backing, Backing::Disk(_) | Backing::Host(_));
+        let disks: Vec<&str> =
+            volumes.filter(|(key, volume)| is_bootable(volume) && !is_firmware(key)).map(|(key, _)| key).collect();
+        let order = self.boot_order().unwrap_or_else(|| self.get("bootdisk").unwrap_or_default().to_owned());
+        let first = split_list(&order).find_map(|device| disks.iter().find(|disk| **disk == device));
+        first.or(disks.first().filter(|_| disks.len() == 1)).copied()
+    }
+
+    /// The drive that holds one of drover's seed images, and that image.
+    pub(crate) fn seed(&self) -> Option<(&str, String)> {
+        self.volumes(GuestKind::Qemu).into_iter().find_map(|(key, volume)| match volume.backing {
+            Backing::Media(name) if Seed::owner(&name).is_some() => Some((key, name)),
+            _ => None,
+        })
+    }
+
     pub(crate) fn cloud_init_slot(&self) -> Option<&str> {
         let mut volumes = self.volumes(GuestKind::Qemu).into_iter();
         volumes.find(|(_, volume)| volume.backing == Backing::CloudInit).map(|(key, _)| key)
@@ -125,19 +201,53 @@ impl Config {
     /// Foresees a full clone to `storage`.
     pub(crate) fn move_volumes(&mut self, kind: GuestKind, storage: &str) {
         let copied = self.volumes(kind).into_iter().filter(|(_, it)| it.is_disk() || it.backing == Backing::CloudInit);
-        let moved = |(key, volume): (&str, Volume)| {
-            Some((key.to_owned(), self.get(key)?.replacen(&format!("{}:", volume.storage?), &format!("{storage}:"), 1)))
+        for slot in copied.map(|(slot, _)| slot.to_owned()).collect::<Vec<_>>() {
+            self.move_volume(kind, &slot, storage);
+        }
+    }
+
+    pub(crate) fn move_volume(&mut self, kind: GuestKind, slot: &str, storage: &str) {
+        if let (Some(present), Some(text)) =
+            (self.volume(kind, slot).and_then(|it| it.storage), self.values.get_mut(slot))
+        {
+            *text = text.replacen(&format!("{present}:"), &format!("{storage}:"), 1);
+        }
+    }
+
+    pub(crate) fn resize_volume(&mut self, kind: GuestKind, slot: &str, size: DiskSize) {
+        let (Some(volume), Some(spec), Some(text)) = (self.volume(kind, slot), lookup(kind, slot), self.get(slot))
+        else {
+            return;
         };
-        let moved: Vec<_> = copied.filter_map(moved).collect();
-        self.values.extend(moved);
+        let (name, value) = match (volume.disk_name(), &volume.storage) {
+            (None, Some(storage)) => (volume_key(spec), allocation_text(storage, size)),
+            _ => ("size", size.to_string()),
+        };
+        let text = rewritten(kind, slot, text, &[(name, Some(&value)), ("import-from", None)]);
+        self.values.extend(text.map(|text| (slot.to_owned(), text)));
     }
 
     /// What a clone of this guest starts with.
     pub(crate) fn inherited(&self) -> Self {
         let keys = self.values.keys().chain(self.superseded.keys());
-        let kept = keys.filter(|key| !key.starts_with("unused") && !matches!(key.as_str(), "template" | "lock"));
+        let kept =
+            keys.filter(|key| !key.starts_with("unused") && !matches!(key.as_str(), "template" | "lock" | "digest"));
         let values = kept.filter_map(|key| Some((key.clone(), self.active(key)?.to_owned()))).collect();
         Self { values, superseded: BTreeMap::new() }
+    }
+
+    /// Foresees these writes. An empty value deletes its option.
+    pub(crate) fn after(&self, writes: &BTreeMap<String, String>) -> Self {
+        let mut config = self.clone();
+        for (key, value) in writes {
+            if value.is_empty() { config.remove(key) } else { config.set(key, value) }
+        }
+        config
+    }
+
+    /// Foresees that the pending changes take effect.
+    pub(crate) fn restarted(self) -> Self {
+        Self { superseded: BTreeMap::new(), ..self }
     }
 }
 

@@ -1,9 +1,12 @@
 //! One guest's plan while it is being worked out, and what all guests' plans are worked out from.
 
-use crate::job::{Job, Need, Target, Work};
+use crate::config::Config;
+use crate::job::{Job, Work};
+use crate::need::Need;
 use crate::settings::Settings;
 use crate::snapshot::{Place, View};
-use crate::{Action, Diagnostic, Goal, GuestPlan, Wanted, WantedGuest};
+use crate::target::{Leave, Target};
+use crate::{Action, Diagnostic, Goal, GuestPlan, Mark, Wanted, WantedGuest};
 
 /// What is the same for every guest of a run.
 pub(crate) struct Context<'a> {
@@ -16,27 +19,32 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     /// The guest's target on a node whose storages have not been read.
     pub(crate) fn target(&self, guest: &WantedGuest, settings: Settings, node: &str) -> Target {
-        Target {
-            settings,
-            release: Some(self.view.snapshot.release),
-            node: node.to_owned(),
-            storages: None,
-            storage: guest.storage.clone(),
-            is_clone: guest.is_clone(),
-            index_tag: self.index_tag.clone(),
-        }
+        let release = Some(self.view.snapshot.release);
+        Target { release, leave: Leave::of(self.goal), ..Target::new(guest, settings, node, &self.index_tag) }
     }
+}
+
+/// A guest as it will be once its plan is carried out, for those that are cloned from it.
+#[derive(Clone)]
+pub(crate) struct Foreseen {
+    pub(crate) place: Place,
+    pub(crate) config: Config,
+    /// `None` for one that is yet to be made.
+    pub(crate) born: Option<String>,
+    pub(crate) is_template: bool,
+    pub(crate) is_running: bool,
 }
 
 pub(crate) struct Draft {
     pub(crate) plan: GuestPlan,
     pub(crate) problems: Vec<Diagnostic>,
     pub(crate) needs: Vec<Need>,
+    pub(crate) foreseen: Option<Foreseen>,
 }
 
 impl Draft {
     pub(crate) fn new(key: &str, action: Action) -> Self {
-        Self { plan: GuestPlan::new(key, action), problems: Vec::new(), needs: Vec::new() }
+        Self { plan: GuestPlan::new(key, action), problems: Vec::new(), needs: Vec::new(), foreseen: None }
     }
 
     pub(crate) fn blocked(key: &str, reason: String) -> Self {
@@ -60,14 +68,8 @@ impl Draft {
         self.problems.iter().filter(|problem| problem.is_error()).count()
     }
 
-    pub(crate) fn assign(&mut self, context: &Context, place: &Place, born: Option<&str>, work: Work) {
-        self.plan.job = Some(Job {
-            fleet: context.wanted.fleet.value.clone(),
-            key: self.plan.key.clone(),
-            place: place.clone(),
-            born: born.map(str::to_owned),
-            work,
-            needs: std::mem::take(&mut self.needs),
-        });
+    /// `mark` is the one that the guest has, or with no `born` is to get.
+    pub(crate) fn assign(&mut self, mark: &Mark, place: &Place, work: Work) -> &mut Job {
+        self.plan.job.insert(Job { needs: std::mem::take(&mut self.needs), ..Job::new(mark, place, work) })
     }
 }

@@ -4,27 +4,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use drover_schema::Release;
-
-use crate::config::Config;
-use crate::edit::{Edit, Stage, Surroundings, edit};
-use crate::settings::Settings;
+use crate::attempt::HaStep;
+use crate::mark::Memo;
+use crate::need::Need;
 use crate::snapshot::Place;
-use crate::storage::{Storage, Storages};
+use crate::target::Target;
 use crate::vmid::Candidates;
-use crate::{Mark, Origin, Prerequisite, Sourced, State};
+use crate::{Mark, Origin};
 
 /// The work on one guest.
 #[derive(Clone)]
 pub struct Job {
     pub(crate) fleet: String,
     pub(crate) key: String,
+    /// The key that the guest's mark may still have.
+    pub(crate) former_key: Option<String>,
     pub(crate) place: Place,
     /// From the mark of the guest that the plan saw. No other guest is written to.
     pub(crate) born: Option<String>,
     pub(crate) work: Work,
     /// What must be there first, in order.
     pub needs: Vec<Need>,
+    /// Whether it restarts, moves or rebuilds a guest, and so takes its turn in a roll.
+    pub is_disruptive: bool,
 }
 
 #[derive(Clone)]
@@ -35,6 +37,12 @@ pub(crate) enum Work {
         hard: bool,
         volumes: BTreeSet<String>,
     },
+    /// Destroys a guest that was made only for its boot disk.
+    Discard,
+    /// `digest` is of the config that the plan saw, since there is no mark yet to know the guest by.
+    Adopt {
+        digest: Option<String>,
+    },
 }
 
 /// How a guest is brought to what is wanted of it.
@@ -44,60 +52,136 @@ pub(crate) struct Convergence {
     pub(crate) birth: Option<Birth>,
     /// The options and properties that the plan showed. A guest that is still being made may get all that is wanted.
     pub(crate) approved: Option<BTreeSet<(String, Option<String>)>>,
-    /// The pool that it has yet to join.
-    pub(crate) pool: Option<String>,
-    pub(crate) state: Option<State>,
+    /// The volumes that the plan said would be freed.
+    pub(crate) doomed: BTreeSet<String>,
+    /// The slots whose present volumes a snapshot needs, so that a move leaves those behind.
+    pub(crate) snapshotted: BTreeSet<String>,
+    pub(crate) pool: Option<Membership>,
+    pub(crate) power: Power,
+    pub(crate) journey: Option<Journey>,
+    /// What the HA manager is told before the guest moves, and once it is as wanted.
+    pub(crate) ha_first: Vec<HaStep>,
+    pub(crate) ha_last: Vec<HaStep>,
+    pub(crate) rebuild: Option<Rebuild>,
+    /// Whether the guest is made only for its boot disk.
+    pub(crate) is_donor: bool,
+}
+
+impl Convergence {
+    pub(crate) fn new(target: Target, power: Power) -> Self {
+        Self {
+            target,
+            birth: None,
+            approved: None,
+            doomed: BTreeSet::new(),
+            snapshotted: BTreeSet::new(),
+            pool: None,
+            power,
+            journey: None,
+            ha_first: Vec::new(),
+            ha_last: Vec::new(),
+            rebuild: None,
+            is_donor: false,
+        }
+    }
+
+    pub(crate) fn approves(&self, option: &str, property: Option<&str>) -> bool {
+        self.approved.as_ref().is_none_or(|it| it.contains(&(option.to_owned(), property.map(str::to_owned))))
+    }
+
+    pub(crate) fn approves_part_of(&self, option: &str) -> bool {
+        self.approved.as_ref().is_none_or(|approved| approved.iter().any(|(it, _)| it == option))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Power {
     pub(crate) was_running: bool,
+    /// `None` leaves it as it is, or as its mark says that it was.
+    pub(crate) wanted: Option<bool>,
     pub(crate) resumes: bool,
+    /// Whether it may be shut down for a while.
+    pub(crate) restarts: bool,
+    /// An earlier run may have left a shutdown under way.
+    pub(crate) is_in_doubt: bool,
+    pub(crate) is_hard: bool,
 }
 
-/// What is wanted of a guest's options, with all that it takes to compare them again later.
 #[derive(Clone)]
-pub(crate) struct Target {
-    pub(crate) settings: Settings,
-    pub(crate) release: Option<Release>,
-    pub(crate) node: String,
-    pub(crate) storages: Option<Arc<[Storage]>>,
-    pub(crate) storage: Option<Sourced<String>>,
-    pub(crate) is_clone: bool,
-    pub(crate) index_tag: String,
+pub(crate) enum Membership {
+    Join(String),
+    Leave(String),
 }
 
-impl Target {
-    pub(crate) fn storages(&self) -> Storages<'_> {
-        Storages { node: &self.node, list: self.storages.as_deref() }
-    }
+/// A migration.
+#[derive(Clone)]
+pub struct Journey {
+    pub node: String,
+    /// Where the volumes of each local storage go, if not to one of the same name.
+    pub storages: BTreeMap<String, String>,
+    /// Whether the guest is shut down for it.
+    pub(crate) is_cold: bool,
+    /// The drives whose media cannot come along.
+    pub(crate) ejects: Vec<String>,
+}
 
-    pub(crate) fn edit(&self, config: &Config, stage: Stage) -> Edit {
-        let around = Surroundings {
-            stage,
-            release: self.release,
-            storages: self.storages(),
-            storage: self.storage.as_ref(),
-            is_clone: self.is_clone,
-            index_tag: &self.index_tag,
-        };
-        edit(&self.settings, config, around)
-    }
+/// A new boot disk is made in a guest of its own, the donor, while the old one is still in use.
+#[derive(Clone)]
+pub(crate) struct Rebuild {
+    pub(crate) slot: String,
+    /// The volume that the plan said would be freed.
+    pub(crate) old: String,
+    /// Discards the donor that an earlier run left.
+    pub(crate) leftover: Option<Box<Job>>,
+    /// Makes the donor, and names the slot of its boot disk. There is none if the guest has the disk already.
+    pub(crate) donor: Option<(Box<Job>, String)>,
 }
 
 /// The call that makes a guest, but for its VMID and mark.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Birth {
-    /// The template, for a clone.
-    pub(crate) source: Option<Place>,
+    /// What a clone is made from.
+    pub(crate) source: Option<Original>,
     pub(crate) parameters: BTreeMap<String, String>,
     pub(crate) storages: Vec<String>,
     pub(crate) notes: String,
     pub(crate) from: Option<String>,
     pub(crate) todo: Vec<String>,
+    pub(crate) memos: Vec<(Memo, String)>,
     pub(crate) fallback: Option<Fallback>,
 }
 
 impl Birth {
     pub(crate) fn mark(&self, fleet: &str, key: &str, vmid: u32, born: &str) -> Mark {
-        let (fleet, guest, born) = (fleet.to_owned(), key.to_owned(), born.to_owned());
-        Mark { fleet, guest, vmid, born, from: self.from.clone(), todo: self.todo.clone(), unknown: Vec::new() }
+        let mark = Mark { from: self.from.clone(), todo: self.todo.clone(), ..Mark::new(fleet, key, vmid, born) };
+        self.memos.iter().fold(mark, |mark, (memo, value)| mark.with(*memo, Some(value)))
+    }
+}
+
+/// A guest that is cloned.
+#[derive(Clone)]
+pub struct Original {
+    pub place: Place,
+    pub is_template: bool,
+    /// Its key, if it is of the same fleet. It may then end up elsewhere than planned.
+    pub(crate) key: Option<String>,
+    pub(crate) born: Option<String>,
+}
+
+impl Original {
+    const PREFIX: &str = "clone:";
+
+    /// The `from` of its clones. A fleet's template that is made anew gets the same VMID, so that is not enough.
+    pub(crate) fn in_mark(&self) -> String {
+        let born = self.born.as_ref().map(|born| format!("/{born}")).unwrap_or_default();
+        format!("{}{}{born}", Self::PREFIX, self.place.vmid)
+    }
+
+    /// The VMID, and perhaps the `born`, of the guest that a mark says its own is a clone of.
+    pub(crate) fn of_mark(mark: &Mark) -> Option<(u32, Option<&str>)> {
+        let text = mark.from.as_ref()?.strip_prefix(Self::PREFIX)?;
+        let (vmid, born) = text.split_once('/').map_or((text, None), |(vmid, born)| (vmid, Some(born)));
+        Some((vmid.parse().ok()?, born))
     }
 }
 
@@ -110,63 +194,42 @@ pub(crate) struct Fallback {
 }
 
 impl Job {
+    pub(crate) fn new(mark: &Mark, place: &Place, work: Work) -> Self {
+        Self {
+            fleet: mark.fleet.clone(),
+            key: mark.guest.clone(),
+            former_key: None,
+            place: place.clone(),
+            born: Some(mark.born.clone()).filter(|born| !born.is_empty()),
+            work,
+            needs: Vec::new(),
+            is_disruptive: false,
+        }
+    }
+
+    pub(crate) fn convergence(&self) -> Option<&Convergence> {
+        if let Work::Converge(convergence) = &self.work { Some(convergence) } else { None }
+    }
+
+    pub(crate) fn birth(&self) -> Option<&Birth> {
+        self.convergence()?.birth.as_ref()
+    }
+
+    /// The key of the fleet's guest that this one is cloned from.
+    pub fn original_key(&self) -> Option<&str> {
+        self.birth()?.source.as_ref()?.key.as_deref()
+    }
+
     pub(crate) fn origin_of(&self, option: &str) -> Option<Origin> {
-        let Work::Converge(convergence) = &self.work else { return None };
-        convergence.target.settings.get(option).map(|setting| setting.origin)
+        let settings = &self.convergence()?.target.settings;
+        let foreign = || settings.foreign.get(option).map(|text| text.origin);
+        settings.get(option).map(|it| it.origin).or_else(foreign).or_else(|| settings.removals.get(option).copied())
     }
 }
 
 impl fmt::Debug for Job {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Job").field("place", &self.place).finish_non_exhaustive()
-    }
-}
-
-/// Something that several guests may need.
-#[derive(Clone)]
-pub enum Need {
-    Pool(String),
-    Download(Download),
-}
-
-/// An image that a node fetches.
-#[derive(Clone)]
-pub struct Download {
-    pub node: String,
-    pub storage: String,
-    pub content: &'static str,
-    pub filename: String,
-    pub url: String,
-    /// The algorithm and the digits.
-    pub checksum: Option<(String, String)>,
-    pub(crate) is_shared: bool,
-}
-
-impl Download {
-    pub fn volume(&self) -> String {
-        format!("{}:{}/{}", self.storage, self.content, self.filename)
-    }
-}
-
-impl Need {
-    /// The same for all needs that one action meets.
-    pub fn identity(&self) -> String {
-        match self {
-            Self::Pool(name) => format!("pool {name}"),
-            Self::Download(download) if download.is_shared => download.volume(),
-            Self::Download(download) => format!("{} on {}", download.volume(), download.node),
-        }
-    }
-
-    pub(crate) fn shown(&self) -> Prerequisite {
-        match self {
-            Self::Pool(name) => Prerequisite::Pool { name: name.clone() },
-            Self::Download(download) => Prerequisite::Download {
-                node: download.node.clone(),
-                volume: download.volume(),
-                url: crate::creation::public_url(&download.url),
-            },
-        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A front end fills in a [`Wanted`]. The engine turns it into a [`Plan`], and [`check`] judges it with no cluster.
 
+mod adoption;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod attempt;
 mod census;
@@ -10,19 +11,28 @@ mod compare;
 mod config;
 mod creation;
 mod diagnostic;
+mod disbanding;
 mod draft;
 mod edit;
 mod existing;
+mod goal;
+mod ha;
+mod images;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod job;
+mod journey;
 mod mark;
+#[allow(missing_docs, reason = "public only through `internal`")]
+mod need;
 mod numbering;
 mod order;
 mod origin;
+mod placement;
 mod plan;
 mod planner;
+mod raw_lines;
 mod scalar;
-#[allow(missing_docs, dead_code, reason = "public only through `internal`")]
+#[allow(missing_docs, reason = "public only through `internal`")]
 mod seed;
 mod selection;
 mod selector;
@@ -34,16 +44,19 @@ mod ssh_keys;
 mod storage;
 mod supplies;
 mod table;
+mod target;
+mod templating;
 mod vmid;
 mod volume;
 mod wanted;
 
 pub use check::check;
 pub use diagnostic::{Diagnostic, Label, Severity, nearest};
+pub use goal::Goal;
 pub use mark::{Mark, MarkError};
 pub use origin::{Origin, Sourced};
 pub use plan::{Action, Change, Difference, Effect, GuestPlan, Plan, Prerequisite, Stray};
-pub use selector::{Goal, Selector};
+pub use selector::Selector;
 pub use wanted::{
     GUEST_KEYS, Image, ImageSource, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
     is_secret_option,
@@ -52,13 +65,15 @@ pub use wanted::{
 /// For `drover-engine` of the same version alone. Nothing here is promised to last.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::attempt::{Attempt, Next, Sight, Step};
+    pub use crate::attempt::{Attempt, HaStep, Next, Sight, Step};
     pub use crate::compare::MASK;
     pub use crate::config::Config;
-    pub use crate::job::{Download, Gate, Job, Need};
-    pub use crate::mark::INDEX_TAG_PREFIX;
+    pub use crate::disbanding::disband;
+    pub use crate::job::{Gate, Job, Journey, Original};
+    pub use crate::mark::{INDEX_TAG_PREFIX, index_tag};
+    pub use crate::need::{Fetch, Need, Supplier};
     pub use crate::planner::plan;
     pub use crate::seed::Seed;
-    pub use crate::snapshot::{Fact, Listed, Observed, Place, Read, Snapshot};
+    pub use crate::snapshot::{Fact, HaList, Listed, Observed, Place, Read, Section, Snapshot};
     pub use crate::storage::Storage;
 }

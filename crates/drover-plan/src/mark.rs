@@ -1,5 +1,6 @@
 //! The ownership mark: one HTML comment in a guest's description. This is a stored format.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -20,6 +21,43 @@ pub(crate) const CONFIGURE: &str = "configure";
 pub(crate) const SECRETS: &str = "secrets";
 /// The guest has yet to be started for the first time.
 pub(crate) const START: &str = "start";
+/// A new clone has yet to get to its node and storage.
+pub(crate) const PLACE: &str = "place";
+/// The guest is shut down only for a while.
+pub(crate) const RESTART: &str = "restart";
+
+/// The fields that a mark has only while some work needs them.
+#[derive(Clone, Copy)]
+pub(crate) enum Memo {
+    /// The node that a new clone is bound for.
+    Node,
+    /// The storage that a new clone's disks are bound for.
+    Storage,
+    /// Each volume that drover detached, with the slot that it had.
+    Detached,
+    /// The slot whose seed image is being replaced. Until this goes, there may be seeds that nothing refers to.
+    Seed,
+    /// The boot volume that a rebuild replaces.
+    OldVolume,
+    /// What the new one is made from.
+    NewSource,
+    /// The system that Proxmox found on a container's new root volume.
+    NewSystem,
+}
+
+impl Memo {
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Node => "to=",
+            Self::Storage => "on=",
+            Self::Detached => "detached=",
+            Self::Seed => "seed=",
+            Self::OldVolume => "old=",
+            Self::NewSource => "new-from=",
+            Self::NewSystem => "new-ostype=",
+        }
+    }
+}
 
 /// Says whose guest this is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,9 +75,9 @@ pub struct Mark {
     pub from: Option<String>,
     /// Steps of its making that may be unfinished.
     pub todo: Vec<String>,
-    /// Fields from a later release, as written.
+    /// Memos, and fields from a later release, as written.
     #[serde(skip)]
-    pub(crate) unknown: Vec<String>,
+    pub(crate) others: Vec<String>,
 }
 
 /// Why a description's mark cannot be trusted.
@@ -61,6 +99,11 @@ impl Mark {
     /// The room that is kept for `born`.
     pub(crate) const BORN_LENGTH: usize = 20;
 
+    pub(crate) fn new(fleet: &str, guest: &str, vmid: u32, born: &str) -> Self {
+        let (fleet, guest, born) = (fleet.to_owned(), guest.to_owned(), born.to_owned());
+        Self { fleet, guest, vmid, born, from: None, todo: Vec::new(), others: Vec::new() }
+    }
+
     /// The mark in a description, if it has one.
     pub fn find(description: &str) -> Result<Option<Self>, MarkError> {
         let mut openings = description.split(OPENING).skip(1);
@@ -79,7 +122,7 @@ impl Mark {
 
     fn of_fields<'a>(fields: impl Iterator<Item = &'a str>) -> Option<Self> {
         let [mut fleet, mut guest, mut vmid, mut born, mut from, mut todo] = [const { None::<String> }; 6];
-        let mut unknown = Vec::new();
+        let mut others = Vec::new();
         for field in fields {
             let (name, value) = field.split_once('=')?;
             let slot = match name {
@@ -90,7 +133,7 @@ impl Mark {
                 "from" => &mut from,
                 "todo" => &mut todo,
                 _ => {
-                    unknown.push(field.to_owned());
+                    others.push(field.to_owned());
                     continue;
                 }
             };
@@ -99,7 +142,7 @@ impl Mark {
             }
         }
         let todo = todo.unwrap_or_default().split_terminator(',').map(str::to_owned).collect();
-        Some(Self { fleet: fleet?, guest: guest?, vmid: vmid?.parse().ok()?, born: born?, from, todo, unknown })
+        Some(Self { fleet: fleet?, guest: guest?, vmid: vmid?.parse().ok()?, born: born?, from, todo, others })
     }
 
     /// A description without its marks: what people wrote.
@@ -136,12 +179,56 @@ impl Mark {
 
     /// Whether a step that this release knows is still listed. Others are left for the release that wrote them.
     pub(crate) fn is_unfinished(&self) -> bool {
-        [CONFIGURE, SECRETS, START].iter().any(|step| self.owes(step))
+        [CONFIGURE, PLACE, SECRETS, START].iter().any(|step| self.owes(step))
     }
 
     pub(crate) fn without(&self, steps: &[&str]) -> Self {
         let todo = self.todo.iter().filter(|entry| !steps.contains(&entry.as_str())).cloned().collect();
         Self { todo, ..self.clone() }
+    }
+
+    /// The mark of a guest that lacks at most its first start.
+    pub(crate) fn made(&self) -> Self {
+        self.without(&[CONFIGURE, PLACE, SECRETS]).with(Memo::Node, None).with(Memo::Storage, None)
+    }
+
+    pub(crate) fn without_rebuild(self) -> Self {
+        self.with(Memo::OldVolume, None).with(Memo::NewSource, None).with(Memo::NewSystem, None)
+    }
+
+    pub(crate) fn owing(&self, step: &str) -> Self {
+        let mut mark = self.without(&[step]);
+        mark.todo.push(step.to_owned());
+        mark
+    }
+
+    pub(crate) fn memo(&self, memo: Memo) -> Option<String> {
+        let value = self.others.iter().find_map(|field| field.strip_prefix(memo.prefix()))?;
+        Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
+    }
+
+    pub(crate) fn with(mut self, memo: Memo, value: Option<&str>) -> Self {
+        if self.memo(memo).as_deref() != value {
+            self.others.retain(|field| !field.starts_with(memo.prefix()));
+            self.others.extend(value.map(|value| format!("{}{}", memo.prefix(), utf8_percent_encode(value, ESCAPED))));
+        }
+        self
+    }
+
+    /// Each slot that drover emptied, with the volume that it held.
+    pub(crate) fn detached(&self) -> BTreeSet<(String, String)> {
+        let list = self.memo(Memo::Detached).unwrap_or_default();
+        list.split(',').filter_map(|entry| entry.split_once('/')).map(|(a, b)| (a.to_owned(), b.to_owned())).collect()
+    }
+
+    pub(crate) fn with_detached(self, detached: &BTreeSet<(String, String)>) -> Self {
+        let list = detached.iter().map(|(slot, volume)| format!("{slot}/{volume}")).collect::<Vec<_>>().join(",");
+        self.with(Memo::Detached, Some(list.as_str()).filter(|list| !list.is_empty()))
+    }
+
+    /// When the guest was made or adopted, in seconds since 1970.
+    pub(crate) fn birth_time(&self) -> Option<u64> {
+        self.born.split_once('-')?.0.parse().ok()
     }
 }
 
@@ -163,13 +250,13 @@ impl fmt::Display for Mark {
                 write!(formatter, " {name}={}", utf8_percent_encode(value, ESCAPED))?;
             }
         }
-        self.unknown.iter().try_for_each(|field| write!(formatter, " {field}"))?;
+        self.others.iter().try_for_each(|field| write!(formatter, " {field}"))?;
         write!(formatter, " {CLOSING}")
     }
 }
 
 /// The tag that lets one request find a fleet's guests. Two fleets may share one: only the mark gives ownership.
-pub(crate) fn index_tag(fleet: &str) -> String {
+pub fn index_tag(fleet: &str) -> String {
     let allowed = |c: char| if c.is_ascii_alphanumeric() || "_+.-".contains(c) { c.to_ascii_lowercase() } else { '_' };
     format!("{INDEX_TAG_PREFIX}{}", fleet.chars().map(allowed).collect::<String>())
 }
@@ -193,6 +280,26 @@ mod tests {
         assert_eq!(mark.todo, [CONFIGURE, SECRETS, START]);
         assert_eq!(mark.to_string(), RELEASED);
         assert_eq!(index_tag("My shop/2"), "drover-my_shop_2");
+    }
+
+    #[test]
+    fn reads_and_writes_the_released_memos() {
+        let text = "<!-- drover:1 fleet=a guest=b vmid=100 born=c to=pve2 on=tank seed=ide2 old=s:100/a.raw \
+                    new-from=clone:9/1-a new-ostype=alpine detached=mp0/s:100/a.raw,mp1/s:b -->";
+        let detached = [("mp0", "s:100/a.raw"), ("mp1", "s:b")].map(|(a, b)| (a.to_owned(), b.to_owned())).into();
+        let memos = [
+            (Memo::Node, "pve2"),
+            (Memo::Storage, "tank"),
+            (Memo::Seed, "ide2"),
+            (Memo::OldVolume, "s:100/a.raw"),
+            (Memo::NewSource, "clone:9/1-a"),
+            (Memo::NewSystem, "alpine"),
+        ];
+        let made = memos.iter().fold(Mark::new("a", "b", 100, "c"), |mark, (memo, it)| mark.with(*memo, Some(it)));
+        assert_eq!(made.with_detached(&detached).to_string(), text);
+        let read = Mark::find(text).unwrap().unwrap();
+        assert_eq!(memos.map(|(memo, _)| read.memo(memo).unwrap()), memos.map(|(_, value)| value));
+        assert_eq!(read.detached(), detached);
     }
 
     #[test]

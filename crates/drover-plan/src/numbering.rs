@@ -3,12 +3,15 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::census::{Owner, Whereabouts};
+use crate::census::{Found, Owner, Whereabouts};
 use crate::draft::Context;
 use crate::job::Fallback;
 use crate::snapshot::Observed;
 use crate::vmid::{Candidates, LONGEST_WALK};
 use crate::{Diagnostic, Sourced, State, WantedGuest};
+
+/// A VMID, and the others to try if it is not fixed.
+pub(crate) type Number = (u32, Option<Fallback>);
 
 pub(crate) struct Numbering<'a> {
     /// Each key's id, and those that it has yet to try.
@@ -40,23 +43,40 @@ impl<'a> Numbering<'a> {
         Self { drawn, reserved: Arc::new(reserved) }
     }
 
-    pub(crate) fn of(&self, context: &Context, guest: &WantedGuest) -> Result<(u32, Option<Fallback>), Diagnostic> {
+    /// The id for a guest that the fleet does not name, and the guest that has that key already.
+    pub(crate) fn of_extra(&self, context: &Context<'a>, key: &str) -> (Option<Number>, Option<Found<'a>>) {
+        let mut candidates = context.candidates(key);
+        let open =
+            candidates.by_ref().take(LONGEST_WALK).filter(|vmid| !self.reserved.contains(vmid)).find_map(|vmid| {
+                match context.view.snapshot.guests.get(&vmid).map(|listed| context.owner(listed)) {
+                    Some(Owner::Fleet(found)) if found.mark.guest == key => Some((vmid, Some(found))),
+                    None | Some(Owner::Stub | Owner::Unread) => Some((vmid, None)),
+                    _ => None,
+                }
+            });
+        let Some((vmid, found)) = open else { return (None, None) };
+        (Some((vmid, Some(Fallback { candidates, reserved: self.reserved.clone() }))), found)
+    }
+
+    pub(crate) fn of(&self, context: &Context, guest: &WantedGuest) -> Result<Number, Diagnostic> {
         if let Some(pinned) = &guest.vmid {
             return match holder(context, pinned.value) {
                 None => Ok((pinned.value, None)),
                 Some(holder) => Err(Diagnostic::error("vmid-taken", format!("VMID {} is taken", pinned.value))
                     .at(pinned.origin, format!("it belongs to {holder}"))
-                    .help("give another `vmid`, or none; drover changes only guests that it has marked")),
+                    .help("give another `vmid`, or none; if that guest is the one meant, `drover adopt` marks it")),
             };
         }
         let Some((vmid, candidates)) = self.drawn.get(guest.key.value.as_str()) else {
-            let problem = Diagnostic::error("no-free-vmid", "no free VMID was found");
-            return Err(problem
-                .at(context.wanted.fleet.origin, "this fleet's range is full")
-                .help("widen `vmid_range`"));
+            return Err(range_is_full(context));
         };
         Ok((*vmid, Some(Fallback { candidates: candidates.clone(), reserved: self.reserved.clone() })))
     }
+}
+
+pub(crate) fn range_is_full(context: &Context) -> Diagnostic {
+    let problem = Diagnostic::error("no-free-vmid", "no free VMID was found");
+    problem.at(context.wanted.fleet.origin, "this fleet's range is full").help("widen `vmid_range`")
 }
 
 /// The warning that a destroy spares the guest on a key's fixed id.
@@ -67,7 +87,7 @@ pub(crate) fn spared(context: &Context, pinned: &Sourced<u32>) -> Option<Diagnos
 }
 
 /// In words, who has an id that a key with no guest asks for.
-fn holder(context: &Context, vmid: u32) -> Option<String> {
+pub(crate) fn holder(context: &Context, vmid: u32) -> Option<String> {
     let Some(listed) = context.view.snapshot.guests.get(&vmid) else {
         let is_hidden = matches!(context.view.vmid(vmid), Observed::Known(()));
         return is_hidden.then(|| "a guest that this login may not see".to_owned());

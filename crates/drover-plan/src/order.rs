@@ -1,4 +1,5 @@
-//! Turns `after` into gates. Guests that name one pattern share a gate, so many after many costs their sum.
+//! Turns `after`, and clones of the fleet's own guests, into gates.
+//! Guests that name one pattern share a gate, so many after many costs their sum.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,7 +11,9 @@ use crate::{Diagnostic, Sourced, Wanted, nearest};
 /// A gate whose guests are positions in the fleet, and the first `after` entry that asked for it.
 pub(crate) struct Ordering<'a> {
     pub(crate) gate: Gate,
-    pub(crate) pattern: &'a Sourced<String>,
+    pub(crate) pattern: Sourced<&'a str>,
+    /// Whether the waiters are clones of the one member.
+    pub(crate) is_of_clones: bool,
 }
 
 /// The fleet's gates. There are none if they would wait for each other.
@@ -28,12 +31,21 @@ pub(crate) fn orderings<'a>(wanted: &'a Wanted, problems: &mut Vec<Diagnostic>) 
                     problems.push(no_match(pattern, &keys).guest(&guest.key.value));
                 }
                 members.retain(|&member| !spares_itself || member != position);
-                orderings.push(Ordering { gate: Gate { waiters: Vec::new(), members }, pattern });
+                let pattern = Sourced::new(pattern.value.as_str(), pattern.origin);
+                orderings.push(Ordering { gate: Gate { waiters: Vec::new(), members }, pattern, is_of_clones: false });
                 orderings.len() - 1
             });
             orderings.get_mut(index).into_iter().for_each(|ordering| ordering.gate.waiters.push(position));
         }
     }
+    let mut clones: BTreeMap<usize, Ordering> = BTreeMap::new();
+    for (position, guest) in wanted.guests.iter().enumerate() {
+        let (Some(key), Some(source)) = (guest.cloned_key(), &guest.source) else { continue };
+        let Some(&original) = keys.get(key) else { continue };
+        let (gate, pattern) = (Gate { waiters: Vec::new(), members: vec![original] }, Sourced::new(key, source.origin));
+        clones.entry(original).or_insert(Ordering { gate, pattern, is_of_clones: true }).gate.waiters.push(position);
+    }
+    orderings.extend(clones.into_values());
     match cycle(wanted, &orderings) {
         Some(problem) => {
             problems.push(problem);
@@ -83,11 +95,13 @@ fn cycle(wanted: &Wanted, orderings: &[Ordering]) -> Option<Diagnostic> {
             match edges.get_mut(vertex)?.pop() {
                 Some(next) if *is_on_path.get(next)? => {
                     let ring: Vec<usize> = path.into_iter().skip_while(|&vertex| vertex != next).collect();
-                    let pattern = ring.iter().find_map(|vertex| orderings.get(vertex.checked_sub(guests)?))?.pattern;
+                    let ordering = ring.iter().find_map(|vertex| orderings.get(vertex.checked_sub(guests)?))?;
                     let keys = ring.iter().filter_map(|&vertex| Some(wanted.guests.get(vertex)?.key.value.as_str()));
                     let chain = keys.clone().chain(keys.take(1)).collect::<Vec<_>>().join(" after ");
                     let problem = Diagnostic::error("after-cycle", "guests wait for each other");
-                    return Some(problem.at(pattern.origin, chain).help("take out one `after`"));
+                    let help =
+                        if ordering.is_of_clones { "a clone comes after its source" } else { "take out one `after`" };
+                    return Some(problem.at(ordering.pattern.origin, chain).help(help));
                 }
                 Some(next) => path.push(next),
                 None => *is_on_path.get_mut(path.pop()?)? = false,

@@ -1,10 +1,13 @@
 //! The plan: what differs, and what would be done about it. Its JSON is a stored format, and holds no secret.
 
+use std::collections::HashSet;
+
 use drover_schema::GuestKind;
 use serde::Serialize;
 
+use crate::draft::Draft;
 use crate::job::{Gate, Job};
-use crate::{Diagnostic, Origin};
+use crate::{Diagnostic, Goal, Origin};
 
 /// What one run would do.
 #[derive(Clone, Debug, Serialize)]
@@ -26,10 +29,33 @@ pub struct Plan {
     #[doc(hidden)]
     #[serde(skip)]
     pub gates: Vec<Gate>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub batch: usize,
 }
 
 impl Plan {
-    pub(crate) const VERSION: u32 = 1;
+    const VERSION: u32 = 1;
+
+    pub(crate) fn new(fleet: &str, goal: &Goal, drafts: Vec<Draft>, mut problems: Vec<Diagnostic>) -> Self {
+        let mut guests: Vec<GuestPlan> = Vec::new();
+        for Draft { plan, problems: own, .. } in drafts {
+            problems.extend(own.into_iter().map(|problem| problem.guest(&plan.key)));
+            guests.push(plan);
+        }
+        let mut seen = HashSet::new();
+        let needs = guests.iter().filter_map(|guest| guest.job.as_ref()).flat_map(|job| &job.needs);
+        Self {
+            version: Self::VERSION,
+            fleet: fleet.to_owned(),
+            prerequisites: needs.filter(|need| seen.insert(need.identity())).map(|need| need.shown()).collect(),
+            guests,
+            strays: Vec::new(),
+            diagnostics: Diagnostic::merged(problems),
+            gates: Vec::new(),
+            batch: goal.batch.get(),
+        }
+    }
 
     /// Whether a check failed.
     pub fn has_errors(&self) -> bool {
@@ -48,7 +74,8 @@ impl Plan {
 
     /// Whether anything differs or is pending. Strays and outdated guests do not count.
     pub fn differs(&self) -> bool {
-        self.has_work() || self.guests.iter().any(|guest| !guest.pending.is_empty() || !guest.misplaced.is_empty())
+        let is_settled = |it: &GuestPlan| it.pending.is_empty() && it.misplaced.is_empty() && it.by_hand.is_empty();
+        self.has_work() || !self.guests.iter().all(is_settled)
     }
 }
 
@@ -75,8 +102,12 @@ pub struct GuestPlan {
     pub changes: Vec<Change>,
     /// Changes that Proxmox already holds, and that take effect at the guest's next restart.
     pub pending: Vec<Difference>,
-    /// Where it, or a disk, is not where the fleet wants it. Nothing is moved.
+    /// Where it, or a disk, is not where the fleet wants it, and this run has no leave to move it.
     pub misplaced: Vec<Difference>,
+    /// The `lxc.*` lines that only an administrator on the node can add, change or take out.
+    pub by_hand: Vec<Difference>,
+    /// Whether this run shuts it down and starts it again.
+    pub restarts: bool,
     /// Whether it was made from another source than today's.
     pub outdated: bool,
     /// The keys and globs that it comes after.
@@ -99,6 +130,8 @@ impl GuestPlan {
             changes: Vec::new(),
             pending: Vec::new(),
             misplaced: Vec::new(),
+            by_hand: Vec::new(),
+            restarts: false,
             outdated: false,
             after: Vec::new(),
             job: None,
@@ -128,13 +161,17 @@ pub enum Action {
     Destroy,
     /// It cannot be read now, so nothing is done to it or to the guests that come after it.
     Blocked,
+    /// Its boot disk is replaced by a new one.
+    Rebuild,
+    /// It gets the fleet's mark.
+    Adopt,
 }
 
 /// One value that changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// One of Proxmox's options, or `state` or `pool`.
+    /// One of Proxmox's options, or one of drover's guest keys, or `key`.
     pub option: String,
     /// The property, when only one part of the option changes.
     pub property: Option<String>,
@@ -144,11 +181,19 @@ pub struct Change {
     pub new: Option<String>,
     /// What the change costs.
     pub effect: Effect,
+    /// What the values alone do not tell, such as that a detached volume is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remark: Option<String>,
 }
 
 impl Change {
     pub(crate) fn new(option: &str, old: Option<&str>, new: Option<&str>, effect: Effect) -> Self {
-        Self { option: option.to_owned(), property: None, old: old.map(Into::into), new: new.map(Into::into), effect }
+        let (old, new) = (old.map(Into::into), new.map(Into::into));
+        Self { option: option.to_owned(), property: None, old, new, effect, remark: None }
+    }
+
+    pub(crate) fn remarking(self, remark: impl Into<String>) -> Self {
+        Self { remark: Some(remark.into()), ..self }
     }
 
     pub(crate) fn of_state(was_running: Option<bool>, is_running: bool) -> Self {
@@ -191,6 +236,12 @@ pub struct Difference {
     pub new: Option<String>,
 }
 
+impl Difference {
+    pub(crate) fn new(option: &str, old: Option<&str>, new: Option<&str>) -> Self {
+        Self { option: option.to_owned(), old: old.map(Into::into), new: new.map(Into::into) }
+    }
+}
+
 /// Something that is made once for all the guests that need it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -211,6 +262,24 @@ pub enum Prerequisite {
         volume: String,
         /// Its URL, without login or query.
         url: String,
+    },
+    /// A file of this machine is uploaded.
+    #[non_exhaustive]
+    Upload {
+        /// The node.
+        node: String,
+        /// The volume that it becomes.
+        volume: String,
+        /// Its path.
+        file: String,
+    },
+    /// An HA group is created.
+    #[non_exhaustive]
+    HaGroup {
+        /// Its name.
+        name: String,
+        /// Its nodes, in Proxmox's text.
+        nodes: String,
     },
 }
 

@@ -1,17 +1,31 @@
 //! From what is wanted and what has been read to a plan, or to the reads that it still takes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::census::{self, Census, Found, Whereabouts};
 use crate::check::fleet_problems;
-use crate::creation::Creator;
+use crate::creation::Sources;
 use crate::draft::{Context, Draft};
+use crate::existing::{self, donor_key};
+use crate::goal::Aim;
+use crate::ha::Spreads;
 use crate::job::Gate;
 use crate::mark::index_tag;
+use crate::numbering::{self, Numbering};
 use crate::order::{Ordering, orderings};
+use crate::placement::Placement;
 use crate::selection::select;
 use crate::snapshot::{Read, Snapshot, View};
-use crate::{Action, Diagnostic, Goal, GuestPlan, Plan, State, Stray, Wanted, WantedGuest, existing, numbering};
+use crate::{Action, Diagnostic, Goal, Plan, State, Stray, Wanted, WantedGuest, adoption};
+
+/// Plans a fleet's guests in turn, each in the light of those before it.
+pub(crate) struct Planner<'a> {
+    pub(crate) context: &'a Context<'a>,
+    pub(crate) numbering: Numbering<'a>,
+    pub(crate) placement: Placement<'a>,
+    pub(crate) sources: Sources<'a>,
+    pub(crate) spreads: Spreads<'a>,
+}
 
 /// The plan, or the reads to add to the snapshot before asking again.
 pub fn plan(wanted: &Wanted, goal: &Goal, snapshot: &Snapshot) -> Result<Plan, Vec<Read>> {
@@ -26,70 +40,110 @@ fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Plan {
     let mut problems = fleet_problems(wanted);
     let orderings = orderings(wanted, &mut problems);
     let covered = select(context, census, &mut problems);
-    let mut creator = Creator::new(context, &census.whereabouts);
     let mut drafts = Vec::new();
     let mut positions = Vec::new();
-    for ((guest, whereabouts), &is_covered) in wanted.guests.iter().zip(&census.whereabouts).zip(&covered) {
-        positions.push(is_covered.then_some(drafts.len()));
-        if is_covered {
-            let mut draft = draft(context, &mut creator, guest, whereabouts);
-            draft.plan.after = guest.after.iter().map(|pattern| pattern.value.clone()).collect();
-            drafts.push(draft);
-        }
+    for draft in Planner::new(context, census, &covered).drafts(census, &covered) {
+        positions.push(draft.is_some().then_some(drafts.len()));
+        drafts.extend(draft);
     }
+    let donors = |action| drafts.iter().filter(move |it| it.plan.action == action).map(|it| donor_key(&it.plan.key));
+    let (doomed, in_use): (HashSet<_>, HashSet<_>) =
+        (donors(Action::Destroy).collect(), donors(Action::Rebuild).collect());
     let mut strays = Vec::new();
     for (found, &is_covered) in census.strays.iter().zip(covered.iter().skip(wanted.guests.len())) {
-        match is_covered {
-            true => drafts.push(existing::destroy(context, found, wanted.fleet.origin)),
-            false => strays.push(stray(found)),
+        match is_covered || doomed.contains(&found.mark.guest) {
+            true => drafts.push(existing::destroy(context, found, &found.mark.guest, wanted.fleet.origin)),
+            false => strays.extend((!in_use.contains(&found.mark.guest)).then(|| stray(found))),
         }
     }
-    let mut guests: Vec<GuestPlan> = Vec::new();
-    for Draft { plan, problems: own, .. } in drafts {
-        problems.extend(own.into_iter().map(|problem| problem.guest(&plan.key)));
-        guests.push(plan);
-    }
-    problems.extend(census.problems.iter().cloned());
-    problems.extend(orderings.iter().filter_map(|ordering| unmet(context, census, ordering, &positions)));
-
-    let mut seen = HashSet::new();
-    let needs = guests.iter().filter_map(|guest| guest.job.as_ref()).flat_map(|job| &job.needs);
-    Plan {
-        version: Plan::VERSION,
-        fleet: wanted.fleet.value.clone(),
-        prerequisites: needs.filter(|need| seen.insert(need.identity())).map(|need| need.shown()).collect(),
-        gates: orderings.iter().flat_map(|ordering| gates(context, &ordering.gate, &positions)).collect(),
-        guests,
-        strays,
-        diagnostics: Diagnostic::merged(problems),
-    }
+    let later = orderings.iter().filter_map(|ordering| unmet(context, census, ordering, &positions));
+    let later: Vec<_> = census.problems.iter().cloned().chain(later).collect();
+    let is_ordered = context.goal.aim != Aim::Adopt;
+    let gates = orderings.iter().filter(|_| is_ordered).flat_map(|ordering| gates(context, &ordering.gate, &positions));
+    let mut plan =
+        Plan { gates: gates.collect(), strays, ..Plan::new(&wanted.fleet.value, context.goal, drafts, problems) };
+    plan.diagnostics.extend(later);
+    plan
 }
 
 fn is_leaving(context: &Context, guest: &WantedGuest) -> bool {
-    context.goal.destroys || guest.wants(State::Absent)
+    context.goal.destroys() || guest.wants(State::Absent)
 }
 
-fn draft(context: &Context, creator: &mut Creator, guest: &WantedGuest, whereabouts: &Whereabouts) -> Draft {
-    let key = &guest.key.value;
-    match whereabouts {
-        Whereabouts::Found(found) if is_leaving(context, guest) => existing::destroy(context, found, guest.key.origin),
-        Whereabouts::Found(found) => existing::update(context, guest, found),
-        Whereabouts::Missing { .. } if is_leaving(context, guest) => {
-            let mut draft = Draft::new(key, Action::Unchanged);
-            draft.problems.extend(guest.vmid.as_ref().and_then(|pinned| numbering::spared(context, pinned)));
-            draft
+impl<'a> Planner<'a> {
+    fn new(context: &'a Context<'a>, census: &Census<'a>, covered: &[bool]) -> Self {
+        let whereabouts = &census.whereabouts;
+        let placement = Placement::new(context, whereabouts);
+        let spreads = Spreads::new(context, &placement, whereabouts, covered);
+        let (numbering, sources) = (Numbering::new(context, whereabouts), Sources::new(context, whereabouts));
+        Self { context, numbering, placement, sources, spreads }
+    }
+
+    /// A draft for each guest that is covered, in the fleet's order.
+    fn drafts(mut self, census: &Census<'a>, covered: &[bool]) -> Vec<Option<Draft>> {
+        let guests = &self.context.wanted.guests;
+        let mut drafts: Vec<Option<Draft>> = guests.iter().map(|_| None).collect();
+        for position in sources_first(guests).into_iter().filter(|&at| covered.get(at) == Some(&true)) {
+            let (Some(guest), Some(whereabouts), Some(slot)) =
+                (guests.get(position), census.whereabouts.get(position), drafts.get_mut(position))
+            else {
+                continue;
+            };
+            let mut draft = self.draft(guest, whereabouts);
+            draft.plan.after = guest.after.iter().map(|pattern| pattern.value.clone()).collect();
+            self.sources.foresee(&mut draft);
+            *slot = Some(draft);
         }
-        Whereabouts::Missing { namesake } => creator.create(guest, *namesake),
-        Whereabouts::Blocked { reason, place: Some(place) } => Draft::blocked(key, reason.clone()).at(place),
-        Whereabouts::Blocked { reason, place: None } => Draft::blocked(key, reason.clone()),
-        Whereabouts::Twice(all) => {
-            let places = all.iter().map(|found| found.listed.place.to_string()).collect::<Vec<_>>().join(" and ");
-            let problem = Diagnostic::error("two-marks", format!("more than one guest is marked as `{key}`"))
-                .at(guest.key.origin, format!("{places} have its mark"))
-                .help("in Proxmox, take the `<!-- drover:` comment out of the notes of all but one");
-            Draft::blocked(key, format!("{places} have its mark")).refusing(problem)
+        drafts
+    }
+
+    fn draft(&mut self, guest: &WantedGuest, whereabouts: &Whereabouts<'a>) -> Draft {
+        let (context, key) = (self.context, &guest.key.value);
+        match (whereabouts, context.goal.aim) {
+            (Whereabouts::Blocked { reason, place: Some(place) }, _) => Draft::blocked(key, reason.clone()).at(place),
+            (Whereabouts::Blocked { reason, place: None }, _) => Draft::blocked(key, reason.clone()),
+            (Whereabouts::Twice(all), _) => {
+                let places = all.iter().map(|found| found.listed.place.to_string()).collect::<Vec<_>>().join(" and ");
+                let problem = Diagnostic::error("two-marks", format!("more than one guest is marked as `{key}`"))
+                    .at(guest.key.origin, format!("{places} have its mark"))
+                    .help("in Proxmox, take the `<!-- drover:` comment out of the notes of all but one");
+                Draft::blocked(key, format!("{places} have its mark")).refusing(problem)
+            }
+            (Whereabouts::Found(found), Aim::Adopt) => Draft::new(key, Action::Unchanged).at(&found.listed.place),
+            (Whereabouts::Missing { namesakes }, Aim::Adopt) => adoption::adopt(context, guest, namesakes),
+            (Whereabouts::Found(found), Aim::Rebuild) if !is_leaving(context, guest) => self.rebuild(guest, found),
+            (_, Aim::Rebuild) if context.goal.outdated_only => Draft::new(key, Action::Unchanged),
+            (_, Aim::Rebuild) => {
+                let problem = Diagnostic::error("no-such-guest", format!("there is no `{key}` to rebuild"))
+                    .at(guest.key.origin, "it does not exist, or is not meant to")
+                    .help("`drover apply` makes the guests that are missing");
+                Draft::new(key, Action::Unchanged).refusing(problem)
+            }
+            (Whereabouts::Found(found), _) if is_leaving(context, guest) => {
+                existing::destroy(context, found, key, guest.key.origin)
+            }
+            (Whereabouts::Found(found), _) => self.update(guest, found),
+            (Whereabouts::Missing { .. }, _) if is_leaving(context, guest) => {
+                let mut draft = Draft::new(key, Action::Unchanged);
+                draft.problems.extend(guest.vmid.as_ref().and_then(|pinned| numbering::spared(context, pinned)));
+                draft
+            }
+            (Whereabouts::Missing { namesakes }, _) => self.create(guest, namesakes.first().copied()),
         }
     }
+}
+
+/// The guests' positions, each after that of the guest that it is cloned from.
+fn sources_first(guests: &[WantedGuest]) -> Vec<usize> {
+    let positions: HashMap<&str, usize> = guests.iter().map(|guest| guest.key.value.as_str()).zip(0..).collect();
+    let source_of = |&position: &usize| positions.get(guests.get(position)?.cloned_key()?).copied();
+    let mut seen = HashSet::new();
+    let lineage = |position| {
+        let unseen: Vec<usize> =
+            std::iter::successors(Some(position), source_of).take_while(|&it| seen.insert(it)).collect();
+        unseen.into_iter().rev()
+    };
+    (0..guests.len()).flat_map(lineage).collect()
 }
 
 fn stray(found: &Found) -> Stray {
@@ -115,7 +169,8 @@ fn unmet(context: &Context, census: &Census, ordering: &Ordering, positions: &[O
         |&index: &usize| Some((index, context.wanted.guests.get(index).filter(|it| !is_leaving(context, it))?));
     let is_selected = |index: usize| positions.get(index).is_some_and(Option::is_some);
     let is_missing = |index: usize| matches!(census.whereabouts.get(index), Some(Whereabouts::Missing { .. }));
-    ordering.gate.waiters.iter().filter_map(staying).find(|&(index, _)| is_selected(index))?;
+    let is_worth_telling = !ordering.is_of_clones && context.goal.aim == Aim::Apply;
+    ordering.gate.waiters.iter().filter_map(staying).find(|&(index, _)| is_selected(index) && is_worth_telling)?;
     let mut members = ordering.gate.members.iter().filter_map(staying);
     let (_, missing) = members.find(|&(index, _)| !is_selected(index) && is_missing(index))?;
     let warning = Diagnostic::warning("after-unselected", format!("`{}` does not exist yet", missing.key.value));

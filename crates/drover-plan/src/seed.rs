@@ -10,7 +10,6 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use self::network::Network;
-#[allow(unused_imports)]
 pub(crate) use self::user_data::{holds_secret, problems};
 use crate::config::Config;
 use crate::{Diagnostic, Sourced, UserData, ssh_keys};

@@ -4,6 +4,7 @@ use drover_schema::split_list;
 
 use crate::census::{Census, Found, Whereabouts};
 use crate::draft::Context;
+use crate::goal::Aim;
 use crate::settings::{infer_kind, read};
 use crate::{Diagnostic, Selector, WantedGuest, nearest};
 
@@ -34,10 +35,14 @@ impl<'a> Entry<'a> {
 pub(crate) fn select(context: &Context, census: &Census, problems: &mut Vec<Diagnostic>) -> Vec<bool> {
     let guests = context.wanted.guests.iter().zip(&census.whereabouts);
     if context.goal.selection.is_empty() {
-        return guests.map(|_| true).chain(census.strays.iter().map(|_| false)).collect();
+        let is_wanted = context.goal.aim != Aim::Rebuild || context.goal.outdated_only;
+        let problem = Diagnostic::error("no-such-guest", "no guest is named")
+            .help("name each guest that is to be rebuilt, or give `--outdated`");
+        problems.extend((!is_wanted).then_some(problem));
+        return guests.map(|_| is_wanted).chain(census.strays.iter().map(|_| false)).collect();
     }
     let entries = guests.map(|(guest, whereabouts)| match whereabouts {
-        Whereabouts::Found(found) => Entry::found(found, false),
+        Whereabouts::Found(found) => Entry { key: &guest.key.value, ..Entry::found(found, false) },
         _ => Entry::unmade(guest),
     });
     let entries: Vec<Entry> = entries.chain(census.strays.iter().map(|found| Entry::found(found, true))).collect();
@@ -54,7 +59,7 @@ pub(crate) fn select(context: &Context, census: &Census, problems: &mut Vec<Diag
 }
 
 fn matches(context: &Context, selector: &Selector, entries: &[Entry]) -> Result<Vec<usize>, Diagnostic> {
-    let takes_strays = context.goal.destroys && selector.is_exact();
+    let takes_strays = context.goal.destroys() && selector.is_exact();
     let matching = |test: &dyn Fn(&Entry) -> bool| {
         let matching = entries.iter().enumerate().filter(|(_, entry)| (takes_strays || !entry.is_stray) && test(entry));
         Some(matching.collect::<Vec<_>>()).filter(|matching| !matching.is_empty())

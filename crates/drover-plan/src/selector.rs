@@ -1,4 +1,4 @@
-//! How a user names guests, and what a run is asked to do with them.
+//! How a user names guests.
 
 use std::fmt;
 
@@ -52,33 +52,5 @@ impl Selector {
 impl fmt::Display for Selector {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.text)
-    }
-}
-
-/// What a run is for.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Goal {
-    /// The guests that it covers. None means all those of the fleet.
-    pub selection: Vec<Selector>,
-    /// Whether a guest that is destroyed is stopped at once, without a shutdown.
-    pub hard: bool,
-    pub(crate) destroys: bool,
-}
-
-impl Goal {
-    /// Make the guests as the fleet wants them.
-    pub fn apply() -> Self {
-        Self { selection: Vec::new(), hard: false, destroys: false }
-    }
-
-    /// Remove the guests. A stray goes only when it is selected by its key, name or VMID.
-    pub fn destroy() -> Self {
-        Self { destroys: true, ..Self::apply() }
-    }
-
-    /// Whether it is [`Goal::destroy`].
-    pub fn destroys(&self) -> bool {
-        self.destroys
     }
 }

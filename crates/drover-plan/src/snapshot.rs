@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use drover_schema::{GuestKind, Release};
@@ -65,6 +66,8 @@ pub struct Listed {
     pub memory: u64,
     pub tags: Vec<String>,
     pub pool: Option<String>,
+    /// Whether the HA manager looks after it. Only the cluster's list tells.
+    pub is_managed: bool,
 }
 
 /// One request that the planner needs the answer to.
@@ -88,7 +91,32 @@ pub enum Read {
     Vmid(u32),
     /// Gives [`Fact::Exists`] if the VM is paused now.
     Pause(Place),
+    /// Gives [`Fact::Lines`], a container's `lxc.*` lines.
+    RawLines(Place),
+    /// Gives [`Fact::Names`].
+    Snapshots(Place),
+    /// Gives [`Fact::Config`].
+    SnapshotConfig(Place, String),
+    /// Gives [`Fact::Mappings`] of one type: `pci`, `usb` or `dir`.
+    Mappings(&'static str),
+    /// Gives [`Fact::Sections`]. Groups are absent once rules have taken their place.
+    Ha(HaList),
+    /// Gives [`Fact::Size`] of a file on this machine.
+    FileSize(PathBuf),
+    /// Gives [`Fact::Digest`] of a file on this machine.
+    FileDigest(PathBuf),
 }
+
+/// The lists that the HA manager goes by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum HaList {
+    Resources,
+    Groups,
+    Rules,
+}
+
+/// The options of one entry of an [`HaList`].
+pub type Section = BTreeMap<String, String>;
 
 /// The answer to a [`Read`].
 #[derive(Clone, Debug)]
@@ -99,6 +127,12 @@ pub enum Fact {
     Names(BTreeSet<String>),
     Size(u64),
     Exists,
+    Lines(Vec<(String, String)>),
+    /// Each mapping, with the nodes that have it.
+    Mappings(BTreeMap<String, BTreeSet<String>>),
+    Sections(BTreeMap<String, Section>),
+    /// A SHA-256, in hex.
+    Digest(String),
 }
 
 /// A cluster as far as it has been read.
@@ -151,8 +185,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn config(&self, place: &Place) -> Observed<&'a Config> {
-        let pick = |fact: &'a Fact| if let Fact::Config(config) = fact { Some(config) } else { None };
-        self.ask(Some(&place.node), Read::Config(place.clone()), pick)
+        self.ask(Some(&place.node), Read::Config(place.clone()), Self::options)
     }
 
     /// The guest's row in its node's live list, or failing that the one given.
@@ -177,8 +210,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn volume_size(&self, node: &str, volume: &str) -> Observed<u64> {
-        let pick = |fact: &Fact| if let Fact::Size(size) = fact { Some(*size) } else { None };
-        self.ask(Some(node), Read::VolumeSize { node: node.to_owned(), volume: volume.to_owned() }, pick)
+        self.ask(Some(node), Read::VolumeSize { node: node.to_owned(), volume: volume.to_owned() }, Self::size)
     }
 
     pub(crate) fn pool(&self, name: &str) -> Observed<()> {
@@ -192,6 +224,52 @@ impl<'a> View<'a> {
     pub(crate) fn is_paused(&self, listed: &Listed) -> bool {
         let place = &listed.place;
         listed.paused && self.ask(Some(&place.node), Read::Pause(place.clone()), |_| Some(())).known().is_some()
+    }
+
+    pub(crate) fn raw_lines(&self, place: &Place) -> Observed<&'a [(String, String)]> {
+        let pick = |fact: &'a Fact| if let Fact::Lines(lines) = fact { Some(lines.as_slice()) } else { None };
+        self.ask(Some(&place.node), Read::RawLines(place.clone()), pick)
+    }
+
+    pub(crate) fn snapshots(&self, place: &Place) -> Vec<&'a String> {
+        self.ask(Some(&place.node), Read::Snapshots(place.clone()), Self::names).known().into_iter().flatten().collect()
+    }
+
+    /// The snapshots that refer to a volume.
+    pub(crate) fn snapshots_of(&self, place: &Place, volume: &str) -> Vec<&'a String> {
+        let holds = |name: &&String| {
+            let read = Read::SnapshotConfig(place.clone(), (*name).clone());
+            let config = self.ask(Some(&place.node), read, Self::options).known();
+            config.is_some_and(|config| config.slot_of(place.kind, volume).is_some())
+        };
+        self.snapshots(place).into_iter().filter(holds).collect()
+    }
+
+    pub(crate) fn mappings(&self, kind: &'static str) -> Observed<&'a BTreeMap<String, BTreeSet<String>>> {
+        let pick = |fact: &'a Fact| if let Fact::Mappings(mappings) = fact { Some(mappings) } else { None };
+        self.ask(None, Read::Mappings(kind), pick)
+    }
+
+    pub(crate) fn ha(&self, list: HaList) -> Observed<&'a BTreeMap<String, Section>> {
+        let pick = |fact: &'a Fact| if let Fact::Sections(sections) = fact { Some(sections) } else { None };
+        self.ask(None, Read::Ha(list), pick)
+    }
+
+    pub(crate) fn file_size(&self, path: &Path) -> Observed<u64> {
+        self.ask(None, Read::FileSize(path.to_owned()), Self::size)
+    }
+
+    pub(crate) fn file_digest(&self, path: &Path) -> Observed<&'a str> {
+        let pick = |fact: &'a Fact| if let Fact::Digest(digest) = fact { Some(digest.as_str()) } else { None };
+        self.ask(None, Read::FileDigest(path.to_owned()), pick)
+    }
+
+    fn options(fact: &Fact) -> Option<&Config> {
+        if let Fact::Config(config) = fact { Some(config) } else { None }
+    }
+
+    fn size(fact: &Fact) -> Option<u64> {
+        if let Fact::Size(size) = fact { Some(*size) } else { None }
     }
 
     fn names(fact: &Fact) -> Option<&BTreeSet<String>> {

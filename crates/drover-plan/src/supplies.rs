@@ -1,11 +1,12 @@
-//! Checks that a node has the bridges and files that a guest's writes refer to, and that its pool is there.
+//! Checks that a node has the bridges, mappings and files that a guest's writes refer to, and that its pool is there.
 
 use drover_schema::{DiskSize, GuestKind, Release, lookup};
 
 use crate::draft::Draft;
 use crate::edit::{Edit, NeededFile, shrinking};
-use crate::job::{Need, Target};
+use crate::need::Need;
 use crate::snapshot::{Observed, View};
+use crate::target::Target;
 use crate::{Diagnostic, Sourced, nearest};
 
 /// More names than this make a hint hard to read.
@@ -15,11 +16,9 @@ const MOST_LISTED: usize = 8;
 pub(crate) fn review(view: &View, target: &Target, edit: &mut Edit, draft: &mut Draft) {
     draft.problems.append(&mut edit.problems);
     draft.problems.extend(edit.bridges.iter().filter_map(|bridge| missing_bridge(view, &target.node, bridge)));
+    draft.problems.extend(edit.mappings.iter().filter_map(|(kind, id)| missing_mapping(view, &target.node, kind, id)));
     let is_fetched = |file: &&NeededFile| {
-        draft
-            .needs
-            .iter()
-            .any(|need| matches!(need, Need::Download(download) if download.volume() == file.volume.value))
+        draft.needs.iter().any(|need| matches!(need, Need::Image(fetch) if fetch.volume() == file.volume.value))
     };
     let unfit: Vec<_> =
         edit.files.iter().filter(|file| !is_fetched(file)).filter_map(|it| unfit(view, target, it)).collect();
@@ -28,7 +27,7 @@ pub(crate) fn review(view: &View, target: &Target, edit: &mut Edit, draft: &mut 
     draft.plan.misplaced.append(&mut edit.misplaced);
 }
 
-fn missing_bridge(view: &View, node: &str, bridge: &Sourced<String>) -> Option<Diagnostic> {
+pub(crate) fn missing_bridge(view: &View, node: &str, bridge: &Sourced<String>) -> Option<Diagnostic> {
     let bridges = view.bridges(node).known().filter(|bridges| !bridges.contains(&bridge.value))?;
     let problem = Diagnostic::error("unknown-bridge", format!("bridge `{}` was not found on {node}", bridge.value));
     Some(
@@ -36,6 +35,19 @@ fn missing_bridge(view: &View, node: &str, bridge: &Sourced<String>) -> Option<D
             .at(bridge.origin, "none that this login may use has this name")
             .help(offer(bridges.iter(), &bridge.value)),
     )
+}
+
+pub(crate) fn missing_mapping(view: &View, node: &str, kind: &'static str, id: &Sourced<String>) -> Option<Diagnostic> {
+    let (mappings, name) = (view.mappings(kind).known()?, &id.value);
+    let (label, help) = match mappings.get(name) {
+        Some(nodes) if nodes.contains(node) => return None,
+        Some(nodes) => {
+            ("it is for other nodes", format!("the guest can run on: {}", Vec::from_iter(nodes.clone()).join(", ")))
+        }
+        None => ("none that this login may use has this name", offer(mappings.keys(), name)),
+    };
+    let problem = Diagnostic::error("unknown-mapping", format!("{kind} mapping `{name}` was not found on {node}"));
+    Some(problem.at(id.origin, label).help(help))
 }
 
 fn unfit(view: &View, target: &Target, file: &NeededFile) -> Option<Diagnostic> {

@@ -9,6 +9,7 @@ use crate::volume::volume_key;
 pub(crate) struct Transition<'a> {
     pub(crate) config: &'a Config,
     pub(crate) old: Option<&'a str>,
+    /// Empty for a removal.
     pub(crate) new: &'a str,
     /// The properties that differ from those in effect.
     pub(crate) changed: &'a [String],
@@ -21,8 +22,16 @@ impl Transition<'_> {
         features.is_some_and(|features| features.get(feature).is_some())
     }
 
+    fn is_removal(&self) -> bool {
+        self.new.is_empty()
+    }
+
+    fn is_edit(&self) -> bool {
+        self.old.is_some() && !self.is_removal()
+    }
+
     fn changes_none_of(&self, properties: &[&str]) -> bool {
-        self.old.is_some() && !self.changed.iter().any(|name| properties.contains(&name.as_str()))
+        self.is_edit() && !self.changed.iter().any(|name| properties.contains(&name.as_str()))
     }
 }
 
@@ -39,6 +48,12 @@ pub(crate) struct Traits {
     pub(crate) follows_creation: bool,
     /// Leaving it out is the same as giving each property its default.
     pub(crate) absent_means_defaults: bool,
+    /// Proxmox refuses to remove it, or drover cannot do without it.
+    pub(crate) is_required: bool,
+    /// Its properties that Proxmox fills in again when they are taken out.
+    pub(crate) drawn_properties: &'static [&'static str],
+    /// The type of the mapping that it may name, and the property that does.
+    pub(crate) mapping: Option<(&'static str, &'static str)>,
     /// It cannot change once it is set.
     pub(crate) is_fixed: bool,
     /// Its properties that cannot change once it is set.
@@ -51,6 +66,9 @@ const RESTART: Traits = Traits {
     is_write_only: false,
     follows_creation: false,
     absent_means_defaults: false,
+    is_required: false,
+    drawn_properties: &[],
+    mapping: None,
     is_fixed: false,
     fixed_properties: &[],
 };
@@ -71,19 +89,22 @@ const BOTH: Table = &[
 ];
 
 const QEMU: Table = &[
-    (&["name", "shares", "migrate_downtime", "migrate_speed", "vmstatestorage"], LIVE),
+    (&["name"], Traits { is_required: true, ..LIVE }),
+    (&["shares", "migrate_downtime", "migrate_speed", "vmstatestorage"], LIVE),
     (&["cicustom", "citype", "ciupgrade", "ciuser", "ipconfig", "nameserver", "searchdomain", "sshkeys"], CLOUD_INIT),
     (&["cipassword"], Traits { is_write_only: true, ..CLOUD_INIT }),
     (&["memory"], live_when(|change| change.hotplugs("memory"))),
     (&["vcpus"], live_when(|change| change.hotplugs("cpu"))),
     (&["tablet"], live_when(|change| change.hotplugs("usb"))),
-    (&["usb"], live_when(usb_is_live)),
+    (&["usb"], Traits { mapping: Some(("usb", "mapping")), ..live_when(usb_is_live) }),
+    (&["hostpci"], Traits { mapping: Some(("pci", "mapping")), ..RESTART }),
+    (&["virtiofs"], Traits { mapping: Some(("dir", "dirid")), ..RESTART }),
     (&["balloon"], live_when(|change| (change.old == Some("0")) == (change.new == "0"))),
     (&["hotplug"], live_when(hotplug_is_live)),
     (&["agent"], Traits { absent_means_defaults: true, ..live_when(agent_is_live) }),
     (&["spice_enhancements"], Traits { absent_means_defaults: true, ..RESTART }),
-    (&["net"], live_when(|change| change.changes_none_of(REPLUGS_A_CARD) || change.hotplugs("network"))),
-    (&["scsi", "virtio"], live_when(|change| drive_is_live(change) || change.old.is_none() && change.hotplugs("disk"))),
+    (&["net"], Traits { drawn_properties: &["macaddr"], ..live_when(card_is_live) }),
+    (&["scsi", "virtio"], live_when(|change| drive_is_live(change) || !change.is_edit() && change.hotplugs("disk"))),
     (&["ide", "sata"], live_when(drive_is_live)),
     (&["efidisk0"], Traits { fixed_properties: &["efitype", "pre-enrolled-keys"], ..RESTART }),
     (&["tpmstate0"], Traits { fixed_properties: &["version"], ..RESTART }),
@@ -92,13 +113,18 @@ const QEMU: Table = &[
 ];
 
 const LXC: Table = &[
-    (&["hostname", "cores", "memory", "swap", "net"], LIVE),
+    (&["hostname", "memory"], Traits { is_required: true, ..LIVE }),
+    (&["rootfs", "ostype", "arch"], Traits { is_required: true, ..RESTART }),
+    (&["cores", "swap"], LIVE),
+    (&["net"], Traits { drawn_properties: &["hwaddr", "type"], ..LIVE }),
     (&["mp", "dev"], live_when(|change| change.old.is_none())),
     (&["features"], Traits { absent_means_defaults: true, ..RESTART }),
-    (&["unprivileged"], Traits { is_fixed: true, ..RESTART }),
+    (&["unprivileged"], Traits { is_fixed: true, is_required: true, ..RESTART }),
 ];
 
-const REPLUGS_A_CARD: &[&str] = &["model", "macaddr", "queues", "mtu"];
+fn card_is_live(change: &Transition) -> bool {
+    change.changes_none_of(&["model", "macaddr", "queues", "mtu"]) || change.hotplugs("network")
+}
 
 fn usb_is_live(change: &Transition) -> bool {
     let pinned = change.config.active("machine").and_then(|machine| {
@@ -115,11 +141,11 @@ fn hotplug_is_live(change: &Transition) -> bool {
 }
 
 fn agent_is_live(change: &Transition) -> bool {
-    change.old.is_some() && change.changed.iter().all(|name| name == "fstrim_cloned_disks")
+    change.is_edit() && change.changed.iter().all(|name| name == "fstrim_cloned_disks")
 }
 
 fn drive_is_live(change: &Transition) -> bool {
-    let is_cdrom = change.old.is_some_and(|old| old.contains("media=cdrom"));
+    let is_cdrom = change.is_edit() && change.old.is_some_and(|old| old.contains("media=cdrom"));
     is_cdrom
         || change.changes_none_of(&["aio", "cache", "discard", "iothread", "product", "queues", "ro", "ssd", "vendor"])
 }

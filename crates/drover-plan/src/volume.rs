@@ -63,6 +63,14 @@ impl Volume {
     pub(crate) fn is_disk(&self) -> bool {
         matches!(self.backing, Backing::Disk(_))
     }
+
+    pub(crate) fn is_empty_drive(&self) -> bool {
+        matches!(&self.backing, Backing::Media(name) if name == "none")
+    }
+
+    pub(crate) fn disk_name(&self) -> Option<&str> {
+        if let Backing::Disk(name) = &self.backing { name.as_deref() } else { None }
+    }
 }
 
 /// `file` for a drive and `volume` for a mount point.
@@ -85,12 +93,36 @@ pub(crate) fn allocation_text(storage: &str, size: DiskSize) -> String {
     format!("{storage}:{}", size.bytes() as f64 / GIB as f64)
 }
 
-/// A drive's text with another recorded size.
-pub(crate) fn with_size(kind: GuestKind, key: &str, text: &str, size: DiskSize) -> Option<String> {
+/// A drive's text with these properties set or, for `None`, taken out.
+pub(crate) fn rewritten(kind: GuestKind, key: &str, text: &str, changes: &[(&str, Option<&str>)]) -> Option<String> {
     let spec = lookup(kind, key)?;
     let mut properties = spec.format()?.split(text).ok()?;
-    properties.set("size", size.to_string());
+    for (name, value) in changes {
+        match value {
+            Some(value) => properties.set(*name, *value),
+            None => drop(properties.remove(name)),
+        }
+    }
     Some(spec.print(&properties))
+}
+
+/// The VMID in a disk's name. Proxmox keeps or frees a disk only for that guest.
+pub(crate) fn owner(volume: &str) -> Option<u32> {
+    let (_, name) = volume.split_once(':')?;
+    let mut parts = name.rsplit('/');
+    let (file, directory) = (parts.next()?, parts.next());
+    directory.and_then(|it| it.parse().ok()).or_else(|| file.split('-').nth(1)?.parse().ok())
+}
+
+/// Whether a disk rests on a template's.
+pub(crate) fn is_linked(volume: &str) -> bool {
+    let name = volume.split_once(':').map_or(volume, |(_, name)| name);
+    name.rsplit('/').skip(1).any(|part| part.starts_with("base"))
+}
+
+/// A volume as a plan shows it.
+pub(crate) fn with_size_in_words(volume: &str, size: Option<DiskSize>) -> String {
+    size.map_or_else(|| volume.to_owned(), |size| format!("{volume} ({size})"))
 }
 
 fn is_cloud_init(volume: &str) -> bool {

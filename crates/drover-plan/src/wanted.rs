@@ -116,6 +116,12 @@ impl WantedGuest {
         matches!(&self.source, Some(source) if matches!(source.value, Source::Clone(_)))
     }
 
+    /// What `clone` names, if that may be another guest of the fleet.
+    pub(crate) fn cloned_key(&self) -> Option<&str> {
+        let Source::Clone(name) = &self.source.as_ref()?.value else { return None };
+        Some(name.as_str()).filter(|name| *name != self.key.value)
+    }
+
     pub(crate) fn wants(&self, state: State) -> bool {
         self.state.as_ref().is_some_and(|own| own.value == state)
     }
@@ -124,7 +130,7 @@ impl WantedGuest {
     pub(crate) fn name(&self) -> &str {
         let written = self.options.iter().rfind(|option| matches!(option.key.value.as_str(), "name" | "hostname"));
         match written.map(|option| &option.value.value) {
-            Some(Written::Text(name)) => name.trim(),
+            Some(Written::Text(name) | Written::Raw(name)) => name.trim(),
             _ => &self.key.value,
         }
     }

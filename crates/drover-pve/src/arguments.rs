@@ -1,7 +1,9 @@
 //! The command line.
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use drover_api::Method;
@@ -53,6 +55,8 @@ pub(crate) enum Command {
     Plan {
         #[command(flatten)]
         scope: Scope,
+        #[command(flatten)]
+        leave: Leave,
         /// Exit with 3 when something differs or is pending
         #[arg(long)]
         exit_code: bool,
@@ -61,6 +65,8 @@ pub(crate) enum Command {
     Apply {
         #[command(flatten)]
         scope: Scope,
+        #[command(flatten)]
+        leave: Leave,
         #[command(flatten)]
         consent: Consent,
     },
@@ -73,6 +79,35 @@ pub(crate) enum Command {
         /// Stop guests at once, without a shutdown
         #[arg(long)]
         hard: bool,
+        /// Read no file, and take the guests of every fleet whose name matches
+        #[arg(long = "fleet", id = "fleets", value_name = "GLOB", conflicts_with_all = ["file", "vars"])]
+        fleets: Option<String>,
+        /// With --fleet: only guests that were made or adopted at least this long ago, such as 2h or 7d
+        #[arg(long, value_name = "AGE", requires = "fleets", value_parser = age)]
+        older_than: Option<Duration>,
+    },
+    /// Give guests a new boot disk from today's source, and keep their other disks, VMID and MACs
+    Rebuild {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        consent: Consent,
+        /// Only those that were made from another source; with no GUEST, all such
+        #[arg(long)]
+        outdated: bool,
+        /// Stop guests at once, without a shutdown
+        #[arg(long)]
+        hard: bool,
+        /// How many are rebuilt at once
+        #[arg(long, value_name = "N", default_value = "1")]
+        batch: NonZeroUsize,
+    },
+    /// Mark the existing guests that the fleet file names, so that drover manages them
+    Adopt {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Check a fleet file, with no cluster
     Validate(FleetFile),
@@ -120,6 +155,26 @@ pub(crate) struct FleetFile {
     /// Set a variable, overriding the file's `vars`
     #[arg(long = "var", value_name = "K=V")]
     pub(crate) vars: Vec<String>,
+}
+
+/// What `apply` may do beyond changing options.
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Leave {
+    /// Restart running guests whose changes need it, one at a time
+    #[arg(long)]
+    pub(crate) restart: bool,
+    /// Move guests and disks to where the file wants them, one guest at a time
+    #[arg(long)]
+    pub(crate) migrate: bool,
+    /// How many guests are restarted or moved at once
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub(crate) batch: NonZeroUsize,
+    /// Free the disks that `unset` names, and lose their data
+    #[arg(long)]
+    pub(crate) delete_disks: bool,
+    /// Send `cipassword` again, which cannot be compared
+    #[arg(long)]
+    pub(crate) rotate_secrets: bool,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -201,6 +256,10 @@ pub(crate) fn assignments<'a>(words: &'a [String], what: &str) -> Result<Vec<(&'
 pub(crate) fn time_scale(text: &str) -> Result<f64, &'static str> {
     let scale = text.trim().parse().ok().filter(|scale: &f64| scale.is_finite() && *scale >= 0.0);
     scale.ok_or("it must be a number from 0 up, such as 0.1")
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text).map_err(|_| "it must be a time with a unit, such as 30m, 2h or 7d")
 }
 
 fn chance(text: &str) -> Result<f64, &'static str> {

@@ -98,15 +98,14 @@ async fn containers_are_cloned_one_at_a_time() {
 }
 
 #[tokio::test]
-async fn the_template_on_the_guests_own_node_is_the_source() {
+async fn c10_the_template_on_the_guests_own_node_is_the_source() {
     let lab = Lab::new().await;
     local_template(&lab, "pve1", "901").await;
     local_template(&lab, "pve2", "902").await;
     lab.apply(&fleet("a: {clone: debian, node: pve2}")).await;
     assert_eq!(lab.writes()[0].path, "/nodes/pve2/qemu/902/clone");
-    for guest in ["b: {clone: debian, node: pve3}", "b: {clone: 901, node: pve3}"] {
-        assert_eq!(codes(&lab.refusal(&fleet(guest), &Goal::apply()).await), ["template-elsewhere"]);
-    }
+    let neither = fleet("b: {clone: debian, node: pve3}");
+    assert_eq!(codes(&lab.refusal(&neither, &Goal::apply()).await), ["template-elsewhere"]);
 }
 
 #[tokio::test]

@@ -16,9 +16,11 @@ async fn a_volume_that_waits_to_be_detached_is_neither_replaced_nor_left_out_of_
     let wanted = fleet("a: {$CT, vmid: 100, mp0: {size: 8G, mp: /srv}}");
     lab.apply(&wanted).await;
     lab.on(100, "PUT /config", &[("delete", "mp0")]).await;
-    assert_eq!(codes(&lab.refusal(&wanted, &Goal::apply()).await), ["being-detached"]);
     let freed = changes(&lab.plan_for(&wanted, &Goal::destroy()).await);
     assert_eq!(freed[1], "a mp0: local-lvm:vm-100-disk-1 (8G) -> - (Destructive)");
+    lab.apply(&wanted).await;
+    restart(&lab, 100).await;
+    assert_eq!(lab.config(100).await["mp0"], "local-lvm:vm-100-disk-1,mp=/srv,size=8G");
 }
 
 #[tokio::test]

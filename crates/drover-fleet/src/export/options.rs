@@ -1,7 +1,7 @@
 //! Decides what an exported file says of each stored option.
 
 use drover_plan::Mark;
-use drover_plan::internal::{INDEX_TAG_PREFIX, Seed};
+use drover_plan::internal::{Seed, index_tag};
 use drover_schema::{GuestKind, OptionSpec, Release, Role, ValueType, lookup, split_list};
 use percent_encoding::percent_decode_str;
 
@@ -120,9 +120,4 @@ fn volume(key: &str, spec: &OptionSpec, text: &str) -> Exportable {
         items(text).filter(|item| !(is_disc && item.starts_with("size="))).partition(is_writable);
     let remark = (!refused.is_empty()).then(|| format!("{key} also has {}, which stays as it is", refused.join(",")));
     Exportable { key, form: Form::Text(kept.join(",")), remark }
-}
-
-fn index_tag(fleet: &str) -> String {
-    let allowed = |c: char| if c.is_ascii_alphanumeric() || "_+.-".contains(c) { c.to_ascii_lowercase() } else { '_' };
-    format!("{INDEX_TAG_PREFIX}{}", fleet.chars().map(allowed).collect::<String>())
 }

@@ -34,6 +34,7 @@ pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diag
             }));
         }
         source if kind == GuestKind::Lxc => {
+            problems.extend(pasted_privilege(settings));
             settings.or_default("unprivileged", "1", origin);
             settings.or_default("rootfs", "", origin);
             if source.is_none() && guest.options.iter().all(|option| option.key.value != "ostemplate") {
@@ -46,10 +47,23 @@ pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diag
     problems
 }
 
+/// `pct config` prints no `unprivileged` for a privileged container, so a pasted one would silently change.
+fn pasted_privilege(settings: &Settings) -> Option<Diagnostic> {
+    let root = settings.get("rootfs").filter(|root| root.volume().disk_name().is_some())?;
+    let warning = Diagnostic::warning("now-unprivileged", "the new container is unprivileged")
+        .at(root.origin, "if this is pasted, the container that it came from was privileged")
+        .help("write `unprivileged: true` or `unprivileged: false`");
+    settings.get("unprivileged").is_none().then_some(warning)
+}
+
+pub(crate) fn is_a_name(kind: GuestKind, text: &str) -> bool {
+    lookup(kind, name_key(kind)).is_some_and(|spec| spec.value().validate(text, Release::LATEST).is_ok())
+}
+
 fn unfit_name(guest: &WantedGuest, kind: GuestKind) -> Option<Diagnostic> {
     let option = name_key(kind);
     let is_named = guest.options.iter().any(|written| written.key.value == option);
-    lookup(kind, option)?.value().validate(&guest.key.value, Release::LATEST).err().filter(|_| !is_named)?;
+    (!is_named && !is_a_name(kind, &guest.key.value)).then_some(())?;
     let problem = Diagnostic::error("invalid-name", format!("a key that is no DNS name needs a `{option}`"));
     Some(problem.at(guest.key.origin, "Proxmox takes only letters, digits, `-` and `.` in a name"))
 }

@@ -1,141 +1,31 @@
-//! Clones: which template, whether linked, and what the copy will look like before it is configured.
-
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+//! Clones: whether linked, by which way a copy gets to its node and storage, and what it looks like on arrival.
 
 use drover_schema::GuestKind;
 
-use super::{Proposal, placement};
+use super::Proposal;
+use super::sources::Model;
 use crate::config::Config;
-use crate::draft::Context;
 use crate::edit::Stage;
-use crate::job::Target;
-use crate::settings::{name_key, noun};
-use crate::snapshot::{Listed, Observed};
+use crate::images::insert_isos;
+use crate::journey::Departure;
+use crate::mark::{Memo, PLACE};
+use crate::settings::name_key;
+use crate::snapshot::View;
 use crate::storage::{Storages, disk_content};
-use crate::supplies::{offer, review};
+use crate::supplies::review;
+use crate::target::{Leave, Target};
 use crate::volume::{Backing, Volume};
 use crate::{Diagnostic, Mark, Origin, Sourced, WantedGuest};
 
 /// The code of the error that a template cannot be cloned to a node.
 pub(super) const CUT_OFF: &str = "template-elsewhere";
-const FROM_CLONE: &str = "clone:";
 
-/// The VMID of the template that a mark says its guest is a clone of.
-pub(crate) fn template_of(mark: &Mark) -> Option<u32> {
-    mark.from.as_ref()?.strip_prefix(FROM_CLONE)?.parse().ok()
-}
-
-/// Whether `name` may mean the guest `vmid`. One whose name cannot be read now may be anything.
-pub(super) fn may_be(context: &Context, vmid: u32, name: &str) -> bool {
-    let listed = context.view.snapshot.guests.get(&vmid).map(|listed| context.view.live(listed));
-    name.parse() == Ok(vmid) || listed.is_some_and(|listed| listed.name.as_ref().is_none_or(|own| own == name))
-}
-
-pub(super) enum Lack {
-    OutOfReach(String),
-    Refused(Diagnostic),
-}
-
-/// The cluster's templates, by name.
-pub(super) struct Templates<'a> {
-    context: &'a Context<'a>,
-    by_name: BTreeMap<String, Vec<&'a Listed>>,
-    keys: HashSet<&'a str>,
-}
-
-impl<'a> Templates<'a> {
-    pub(super) fn new(context: &'a Context<'a>) -> Self {
-        let mut by_name: BTreeMap<String, Vec<&Listed>> = BTreeMap::new();
-        for listed in context.view.snapshot.guests.values().map(|it| context.view.live(it)).filter(|it| it.template) {
-            by_name
-                .entry(listed.name.clone().unwrap_or_else(|| listed.place.vmid.to_string()))
-                .or_default()
-                .push(listed);
-        }
-        Self { context, by_name, keys: context.wanted.guests.iter().map(|guest| guest.key.value.as_str()).collect() }
-    }
-
-    /// The templates that `name` means: at most one on each node, and all of one type.
-    pub(super) fn find(&self, guest: &WantedGuest, name: &str, origin: Origin) -> Result<Vec<&'a Listed>, Lack> {
-        let view = self.context.view;
-        if self.keys.contains(name) && name != guest.key.value {
-            return Err(Lack::Refused(Diagnostic::not_built("cloning a guest of the same fleet", origin)));
-        }
-        let by_vmid = name.parse().ok().and_then(|vmid| view.snapshot.guests.get(&vmid)).map(|it| vec![view.live(it)]);
-        let mut found =
-            by_vmid.or_else(|| self.by_name.get(name).cloned()).ok_or_else(|| self.unknown(name, origin))?;
-        let refuse = |code, summary: String, label: String| {
-            Err(Lack::Refused(Diagnostic::error(code, summary).at(origin, label)))
-        };
-        if let Some(stated) = &guest.kind {
-            found.retain(|listed| listed.place.kind == stated.value);
-            if found.is_empty() {
-                return refuse(
-                    "other-type",
-                    format!("`{name}` is no {}", noun(stated.value)),
-                    "a clone has its template's type".into(),
-                );
-            }
-        }
-        let nodes: BTreeSet<&str> = found.iter().map(|listed| listed.place.node.as_str()).collect();
-        if nodes.len() < found.len()
-            || found.windows(2).any(|pair| matches!(pair, [a, b] if a.place.kind != b.place.kind))
-        {
-            let ids = found.iter().map(|listed| listed.place.vmid.to_string()).collect::<Vec<_>>().join(" or ");
-            return refuse(
-                "ambiguous-template",
-                format!("several templates are called `{name}`"),
-                format!("write {ids}"),
-            );
-        }
-        let configs: Vec<_> = found.iter().map(|listed| (listed, view.config(&listed.place))).collect();
-        if let Some((listed, _)) =
-            configs.iter().find(|(_, config)| config.known().is_some_and(|it| !it.is_on("template")))
-        {
-            return refuse(
-                "not-a-template",
-                format!("{} is no template", listed.place),
-                "only a template is cloned".into(),
-            );
-        }
-        if configs.iter().all(|(_, config)| !matches!(config, Observed::Known(_) | Observed::NotRead)) {
-            let nodes = nodes.into_iter().collect::<Vec<_>>().join(" and ");
-            return Err(Lack::OutOfReach(format!("its template is on {nodes}, which cannot be reached")));
-        }
-        Ok(found)
-    }
-
-    fn unknown(&self, name: &str, origin: Origin) -> Lack {
-        let view = self.context.view;
-        let mut guests = view.snapshot.guests.values().map(|listed| view.live(listed));
-        let is_nameless = |listed: &&Listed| listed.name.is_none() && !view.is_online(&listed.place.node);
-        if let Some(listed) = guests.clone().find(is_nameless).filter(|_| name.parse::<u32>().is_err()) {
-            return Lack::OutOfReach(format!(
-                "its template `{name}` may be on {}, which cannot be reached",
-                listed.place.node
-            ));
-        }
-        let label = match guests.find(|listed| listed.name.as_deref() == Some(name)) {
-            Some(listed) => format!("{} has this name, but is no template", listed.place),
-            None => "none that this login may see has this name or VMID".to_owned(),
-        };
-        let problem = Diagnostic::error("unknown-template", format!("template `{name}` was not found"));
-        Lack::Refused(problem.at(origin, label).help(offer(self.by_name.keys(), name)))
-    }
-}
-
-/// How the guest would be cloned to the target's node. `None` while its template has not been read.
-pub(super) fn propose(
-    context: &Context,
-    guest: &WantedGuest,
-    target: Target,
-    templates: &[&Listed],
-) -> Option<Proposal> {
-    let view = context.view;
+/// How the guest would be cloned to the target's node. `None` while something has not been read.
+pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target, models: &[Model]) -> Option<Proposal> {
     let origin = guest.source.as_ref()?.origin;
     let mut proposal = Proposal::new(guest, target);
-    let Proposal { draft, target, birth, memory } = &mut proposal;
-    let template = match (templates.iter().find(|listed| listed.place.node == target.node), templates) {
+    let Proposal { draft, target, birth, journey, landing, outcome } = &mut proposal;
+    let model = match (models.iter().find(|model| model.original.place.node == target.node), models) {
         (Some(local), _) | (None, [local]) => local,
         (None, _) => {
             let problem =
@@ -146,160 +36,187 @@ pub(super) fn propose(
             return Some(proposal);
         }
     };
-    let (kind, config) = (template.place.kind, view.config(&template.place).known()?);
-    let at_source = view.storages(&template.place.node).known()?;
-    let copy = Copying {
-        template,
-        volumes: config.volumes(kind),
-        at_source: Storages { node: &template.place.node, list: Some(&at_source) },
-        origin,
-    };
-    let storage = copy.destination(guest, target);
-    let format = copy.asked(target, "format");
-    let is_full = copy.is_full(guest, storage.as_ref(), format.is_some()).unwrap_or_else(|problem| {
-        draft.problems.push(problem);
-        true
-    });
-    if !is_full {
-        let unused =
-            storage.as_ref().and_then(|it| target.storages().check(&it.value, disk_content(kind), it.origin).err());
-        draft.problems.extend(unused.into_iter().chain(format.as_ref().map(|format| {
-            Diagnostic::error("cannot-link", "a linked clone has its template's format")
-                .at(format.origin, "this needs a full clone")
-        })));
+    let (source, kind) = (&model.original.place, model.original.place.kind);
+    let mut predicted = model.config.inherited();
+    let (inherited, at_source) = (predicted.clone(), view.storages(&source.node).known()?);
+    let at_source = Storages { node: &source.node, list: Some(&at_source) };
+    let copy = Copying { model, volumes: inherited.volumes(kind), at_source, target, origin };
+    let route = copy.route(guest, &mut draft.problems);
+    draft.problems.extend(copy.faults());
+    let home = route.home.as_deref();
+    route.storage.iter().for_each(|storage| predicted.move_volumes(kind, storage));
+    birth.storages =
+        predicted.volumes(kind).into_iter().filter(|(_, it)| it.is_disk()).filter_map(|(_, it)| it.storage).collect();
+    if !route.is_direct {
+        let (place, config) = (source, &predicted);
+        let departure = Departure {
+            view,
+            place,
+            config,
+            target,
+            home,
+            is_running: false,
+            is_managed: false,
+            is_copy: true,
+            origin,
+        };
+        *journey = Some(departure.plan(&mut draft.problems));
+        landing.clone_from(&source.node);
+        birth.memos.push((Memo::Node, target.node.clone()));
     }
-    draft.problems.extend(copy.asked(target, "import-from").map(|import| {
-        Diagnostic::error("slot-conflict", "an image cannot take the place of a template's disk")
-            .at(import.origin, "the clone inherits a disk in this slot")
-            .help("use a free slot")
-    }));
-    let storage = storage.filter(|_| is_full);
-    draft.problems.extend(
-        storage.as_ref().and_then(|it| target.storages().check(&it.value, disk_content(kind), it.origin).err()),
-    );
-    draft.problems.extend(copy.cut_off(target, storage.as_ref()).into_iter().chain(copy.bind_mount()));
-
-    let mut predicted = config.inherited();
-    if let Some(storage) = &storage {
-        predicted.move_volumes(kind, &storage.value);
+    for (slot, volume) in predicted.clone().volumes(kind) {
+        let carried = journey.as_ref().zip(volume.storage.as_ref()).and_then(|(journey, id)| journey.storages.get(id));
+        let storage = home.filter(|_| volume.is_disk() && copy.named(slot).is_none()).or(carried.map(String::as_str));
+        storage.into_iter().for_each(|storage| predicted.move_volume(kind, slot, storage));
     }
-    if target.settings.get("description").is_none() {
-        birth.notes = Mark::notes(config.description());
+    if target.settings.get("description").is_none() && !target.settings.removes("description") {
+        birth.notes = Mark::notes(inherited.description());
     }
-    let mut edit = target.edit(&predicted, Stage::New { owes_secrets: true });
-    for misplaced in std::mem::take(&mut edit.misplaced) {
-        let origin = target.settings.get(&misplaced.option).map_or(origin, |setting| setting.origin_of("storage"));
-        draft.problems.push(Diagnostic::not_built("moving one disk of a new clone to another storage", origin));
-    }
-    edit.problems.retain(|problem| problem.code != "other-storage");
+    insert_isos(view, target, &predicted, draft);
+    let mut edit =
+        target.edit_with(&predicted, Stage::New { owes_secrets: true }, Leave { moves_disks: true, ..target.leave });
     review(view, target, &mut edit, draft);
-    *memory = placement::memory(edit.writes.get("memory").map(String::as_str).or(predicted.get("memory")));
+    *outcome = edit.outcome(kind, &predicted);
 
-    let name = target.settings.text(name_key(kind)).unwrap_or_default();
-    let elsewhere = Some(target.node.as_str()).filter(|node| *node != template.place.node);
+    birth.memos.extend(route.home.clone().map(|storage| (Memo::Storage, storage)));
+    birth.todo.extend((!birth.memos.is_empty() || !edit.moves.is_empty()).then(|| PLACE.to_owned()));
     let parameters = [
-        (name_key(kind), Some(name)),
-        ("full", Some(if is_full { "1" } else { "0" })),
-        ("storage", storage.as_ref().map(|storage| storage.value.as_str())),
-        ("format", format.as_ref().map(|format| format.value.as_str())),
-        ("target", elsewhere),
+        (name_key(kind), target.settings.text(name_key(kind))),
+        ("full", Some(if route.is_copied { "1" } else { "0" })),
+        ("storage", route.storage.as_deref()),
+        ("format", route.format.as_deref()),
     ];
     birth.parameters = parameters.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
-    birth.storages = storages_of(&predicted, kind);
-    birth.source = Some(template.place.clone());
-    birth.from = Some(format!("{FROM_CLONE}{}", template.place.vmid));
-    let (how, name) = (if is_full { "full" } else { "linked" }, config.name().unwrap_or("template"));
-    draft.plan.source = Some(format!("{how} clone of {name} ({})", template.place.vmid));
+    (birth.source, birth.from) = (Some(model.original.clone()), Some(model.original.in_mark()));
+    let how = if route.is_copied || route.home.is_some() { "full" } else { "linked" };
+    let way = if route.is_direct { String::new() } else { format!(", by way of {}", source.node) };
+    draft.plan.source =
+        Some(format!("{how} clone of {} ({}){way}", inherited.name().unwrap_or("template"), source.vmid));
     Some(proposal)
 }
 
-fn storages_of(config: &Config, kind: GuestKind) -> Vec<String> {
-    config.volumes(kind).into_iter().filter(|(_, volume)| volume.is_disk()).filter_map(|(_, it)| it.storage).collect()
+/// How a copy gets to where it is wanted.
+struct Route {
+    /// Whether the call that clones can put it on its node.
+    is_direct: bool,
+    /// Whether that call copies the disks, and to which storage and format.
+    is_copied: bool,
+    storage: Option<String>,
+    format: Option<String>,
+    /// The storage that the disks move to afterwards, because that call cannot reach it.
+    home: Option<String>,
 }
 
-/// A template's volumes, and where they are.
+/// A source's volumes, and where they are.
 struct Copying<'a> {
-    template: &'a Listed,
+    model: &'a Model,
     volumes: Vec<(&'a str, Volume)>,
     at_source: Storages<'a>,
+    target: &'a Target,
     origin: Origin,
 }
 
 impl Copying<'_> {
-    fn disks(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.volumes
-            .iter()
-            .filter(|(_, it)| it.is_disk())
-            .filter_map(|(slot, it)| Some((*slot, it.storage.as_deref()?)))
+    fn kind(&self) -> GuestKind {
+        self.model.original.place.kind
     }
 
-    /// The storage that a full copy goes to: the first that an inherited disk names, else the guest's.
-    fn destination(&self, guest: &WantedGuest, target: &Target) -> Option<Sourced<String>> {
-        let named = |(slot, _)| {
-            let setting = target.settings.get(slot)?;
-            Some(Sourced::new(setting.volume().storage?, setting.origin_of("storage")))
-        };
-        let stays = |(slot, present)| named((slot, present)).is_some_and(|wanted| wanted.value == present);
-        if self.disks().all(stays) { None } else { self.disks().find_map(named).or_else(|| guest.storage.clone()) }
+    fn disks(&self) -> impl Iterator<Item = (&str, &str)> {
+        let disks = self.volumes.iter().filter(|(_, it)| it.is_disk());
+        disks.filter_map(|(slot, it)| Some((*slot, it.storage.as_deref()?)))
+    }
+
+    fn named(&self, slot: &str) -> Option<Sourced<String>> {
+        let setting = self.target.settings.get(slot)?;
+        Some(Sourced::new(setting.volume().storage?, setting.origin_of("storage")))
     }
 
     /// The first value of this property among the options for the inherited disks.
-    fn asked(&self, target: &Target, property: &str) -> Option<Sourced<String>> {
-        let mut settings = self.disks().filter_map(|(slot, _)| target.settings.get(slot));
+    fn asked(&self, property: &str) -> Option<Sourced<String>> {
+        let mut settings = self.disks().filter_map(|(slot, _)| self.target.settings.get(slot));
         settings.find_map(|it| Some(Sourced::new(it.properties.get(property)?.to_owned(), it.origin_of(property))))
     }
 
-    fn is_full(
-        &self,
-        guest: &WantedGuest,
-        destination: Option<&Sourced<String>>,
-        converts: bool,
-    ) -> Result<bool, Diagnostic> {
-        let can_link =
-            |id: &str| self.at_source.find(id).is_some_and(|storage| storage.can_link(self.template.place.kind));
-        let unfit = self.disks().find(|(_, storage)| !can_link(storage));
-        let moves = destination.is_some_and(|wanted| self.disks().any(|(_, storage)| storage != wanted.value));
-        match (&guest.full, unfit) {
-            (None, _) => Ok(unfit.is_some() || moves || converts),
-            (Some(full), Some((slot, storage))) if !full.value => {
-                Err(Diagnostic::error("cannot-link", "this clone cannot be linked")
-                    .at(full.origin, format!("the template's `{slot}` is on `{storage}`, which cannot do that"))
-                    .help("leave `full` out"))
-            }
-            (Some(full), _) => Ok(full.value),
+    /// The storage that a full copy goes to. A disk that names another moves on from there.
+    fn destination(&self) -> Option<Sourced<String>> {
+        let wanted: Option<Vec<_>> = self.disks().map(|(slot, _)| self.named(slot)).collect();
+        let Some(wanted) = wanted else { return self.target.storage.clone() };
+        let all_stay = wanted.iter().zip(self.disks()).all(|(wanted, (_, present))| wanted.value == present);
+        wanted.into_iter().next().filter(|_| !all_stay)
+    }
+
+    fn is_shared(&self, id: &str) -> bool {
+        let ends = [self.at_source, self.target.storages()];
+        ends.iter().all(|it| it.find(id).is_some_and(|it| it.is_shared && it.is_usable))
+    }
+
+    /// Why no linked clone can be made.
+    fn against_linking(&self, is_direct: bool) -> Option<String> {
+        let can_link = |id: &str| self.at_source.find(id).is_some_and(|storage| storage.can_link(self.kind()));
+        match self.disks().find(|(_, storage)| !can_link(storage)) {
+            _ if !self.model.original.is_template => Some("its source is no template".to_owned()),
+            Some((slot, id)) => Some(format!("the template's `{slot}` is on `{id}`, which cannot do that")),
+            None if !is_direct => Some(format!("the template's disks are on {} alone", self.at_source.node)),
+            None => self.asked("format").map(|_| "a linked clone has its template's `format`".to_owned()),
         }
     }
 
     /// Proxmox clones to another node only from shared storage to shared storage.
-    fn cut_off(&self, target: &Target, destination: Option<&Sourced<String>>) -> Option<Diagnostic> {
-        let home = &self.template.place.node;
-        let is_shared = |id: &&str| {
-            [self.at_source, target.storages()]
-                .iter()
-                .all(|it| it.find(id).is_some_and(|it| it.is_shared && it.is_usable))
+    fn route(&self, guest: &WantedGuest, problems: &mut Vec<Diagnostic>) -> Route {
+        let (content, is_local) = (disk_content(self.kind()), self.at_source.node == self.target.node);
+        let is_direct =
+            is_local || self.volumes.iter().filter_map(|(_, it)| it.storage.as_deref()).all(|id| self.is_shared(id));
+        let destination = self.destination();
+        problems.extend(
+            destination.as_ref().and_then(|it| self.target.storages().check(&it.value, content, it.origin).err()),
+        );
+        let destination = destination.map(|storage| storage.value);
+        let moves = destination.as_ref().is_some_and(|wanted| self.disks().any(|(_, storage)| storage != wanted));
+        let obstacle = self.against_linking(is_direct);
+        if let Some((full, why)) = guest.full.as_ref().filter(|full| !full.value).zip(obstacle.as_ref()) {
+            let problem = Diagnostic::error("cannot-link", "this clone cannot be linked");
+            problems.push(problem.at(full.origin, why).help("leave `full` out"));
+        }
+        let is_full = obstacle.is_some() || guest.full.as_ref().map_or(moves, |full| full.value);
+        let is_in_reach = |id: &String| match is_direct {
+            true => is_local || self.is_shared(id),
+            false => self.at_source.check(id, content, self.origin).is_ok(),
         };
-        let used = self.volumes.iter().filter_map(|(_, volume)| volume.storage.as_deref());
-        let local = used
-            .chain(destination.map(|it| it.value.as_str()))
-            .find(|id| !is_shared(id))
-            .filter(|_| *home != target.node)?;
-        let problem = Diagnostic::error(CUT_OFF, format!("the template on {home} cannot be cloned to {}", target.node))
-            .at(self.origin, format!("the two nodes do not share the storage `{local}`"))
-            .help(format!(
-                "write `node: {home}`, use a shared storage, or put a template of the same name on {}",
-                target.node
-            ));
-        Some(problem)
+        let (storage, home) = match destination.filter(|_| is_full) {
+            Some(id) if is_in_reach(&id) => (Some(id), None),
+            destination => (None, destination),
+        };
+        // Moving a linked clone's disks copies them, so they need not be copied twice.
+        let all_move =
+            home.is_some() && self.disks().all(|(slot, id)| self.named(slot).is_none_or(|it| it.value != id));
+        let is_copied = is_full && (obstacle.is_some() || !all_move);
+        Route { is_direct, is_copied, storage, format: self.asked("format").map(|it| it.value), home }
     }
 
-    fn bind_mount(&self) -> Option<Diagnostic> {
-        let mut paths = self.volumes.iter().filter(|(_, volume)| matches!(volume.backing, Backing::Host(_)));
-        let (slot, _) = paths.next().filter(|_| self.template.place.kind == GuestKind::Lxc)?;
-        let problem = Diagnostic::error("cannot-clone", format!("Proxmox cannot clone {}", self.template.place));
-        Some(
-            problem
-                .at(self.origin, format!("its `{slot}` is a path of the node"))
-                .help("take that out of the template"),
-        )
+    fn faults(&self) -> Vec<Diagnostic> {
+        let import = self.asked("import-from").map(|import| {
+            Diagnostic::error("slot-conflict", "an image cannot take the place of a template's disk")
+                .at(import.origin, "the clone inherits a disk in this slot")
+                .help("use a free slot")
+        });
+        let path = self.volumes.iter().find(|(_, volume)| matches!(volume.backing, Backing::Host(_)));
+        let obstacle = match path {
+            _ if self.kind() == GuestKind::Qemu => None,
+            Some((slot, _)) => Some((format!("its `{slot}` is a path of the node"), "take that out of the template")),
+            None if self.model.is_running => {
+                Some(("it is running".to_owned(), "give it `template: true` or `state: stopped`"))
+            }
+            None => None,
+        };
+        let summary = format!("Proxmox cannot clone {}", self.model.original.place);
+        let refusal =
+            obstacle.map(|(why, help)| Diagnostic::error("cannot-clone", summary).at(self.origin, why).help(help));
+        import.into_iter().chain(refusal).collect()
     }
+}
+
+/// The slot that a clone of these would boot from.
+pub(super) fn boot_slot(models: &[Model], node: &str) -> Option<String> {
+    let model = models.iter().find(|model| model.original.place.node == node).or(models.first())?;
+    Config::boot_slot(&model.config, model.original.place.kind).map(str::to_owned)
 }

@@ -1,6 +1,6 @@
 //! Cloud-init options reach a VM only through a drive, and a change to them has a side effect.
 
-use drover_schema::GuestKind;
+use drover_schema::{GuestKind, lookup};
 
 use super::{Editor, Stage};
 use crate::settings::Setting;
@@ -10,25 +10,68 @@ use crate::{Diagnostic, Origin, Sourced};
 
 impl Editor<'_> {
     pub(super) fn cloud_init(&mut self) {
-        if self.kind != GuestKind::Qemu {
+        if let Some(user_data) = &self.target.user_data {
+            return self.seed(user_data);
+        }
+        if self.kind != GuestKind::Qemu || self.leftover_seed() {
             return;
         }
-        let settings = self.settings;
-        let mut options = settings.iter().filter(|(_, setting)| traits(settings.kind, setting.spec).is_cloud_init);
-        let wants_drive = settings.volumes().iter().any(|(_, setting)| setting.volume().backing == Backing::CloudInit);
+        // Many take the drive out once it has done its work. It comes back only when it has news for the guest.
+        let has_news =
+            !matches!(self.stage, Stage::Grown { .. }) || self.edit.writes.keys().any(|key| is_cloud_init(key));
+        let lacks_drive = has_news && self.named_cloud_init_slot().is_none();
         if self.config.cloud_init_slot().is_some() {
-            let is_changed = |key: &str| self.edit.writes.contains_key(key);
-            let renamed = || settings.get("name").filter(|_| is_changed("name"));
-            let changed = options.find(|(key, _)| is_changed(key)).map(|(_, setting)| setting).or_else(renamed);
-            if let Some(setting) = changed.filter(|_| matches!(self.around.stage, Stage::Grown { .. })) {
-                self.edit.problems.push(first_boot_warning(setting.origin));
+            self.warn_of_first_boot(self.changed_cloud_init_option());
+        } else if let Some(origin) = self.cloud_init_option().filter(|_| lacks_drive) {
+            match (self.leaving_slot(|volume| volume.backing == Backing::CloudInit), self.free_slot(origin)) {
+                (Some(other), _) => {
+                    self.edit.is_held_up = true;
+                    let problem =
+                        Diagnostic::error("slot-conflict", "no cloud-init drive can be added for this change")
+                            .at(origin, format!("the old one stays at `{other}` until the guest restarts"))
+                            .help("add `--restart`, or keep that drive");
+                    self.edit.problems.push(problem);
+                }
+                (None, Some(key)) => self.add_cloud_init_drive(&key, origin),
+                (None, None) => {}
             }
-        } else if let Some((_, setting)) = options.next().filter(|_| !wants_drive) {
-            self.add_cloud_init_drive(setting.origin);
         }
     }
 
-    fn add_cloud_init_drive(&mut self, origin: Origin) {
+    /// Where the first cloud-init option was written.
+    pub(super) fn cloud_init_option(&self) -> Option<Origin> {
+        let mut settings = self.settings.iter().map(|(_, setting)| setting);
+        settings.find(|it| traits(self.kind, it.spec).is_cloud_init && !it.only_removes()).map(|it| it.origin)
+    }
+
+    /// Where a change was asked for that makes cloud-init take the guest for a new one.
+    pub(super) fn changed_cloud_init_option(&self) -> Option<Origin> {
+        let changes_card = |key: &str| {
+            self.edit.changes.iter().any(|it| it.option == key && it.property.as_deref() == Some("macaddr"))
+        };
+        let mut written = self.edit.writes.keys().map(String::as_str);
+        let key = written
+            .clone()
+            .find(|key| is_cloud_init(key))
+            .or_else(|| written.find(|key| *key == "name" || changes_card(key)))?;
+        self.settings.get(key).map(|it| it.origin).or(self.settings.removals.get(key).copied())
+    }
+
+    pub(super) fn named_cloud_init_slot(&self) -> Option<&str> {
+        let mut volumes = self.settings.volumes().into_iter();
+        volumes.find(|(_, setting)| setting.volume().backing == Backing::CloudInit).map(|(key, _)| key)
+    }
+
+    pub(super) fn warn_of_first_boot(&mut self, cause: Option<Origin>) {
+        let Some(origin) = cause.filter(|_| matches!(self.stage, Stage::Grown { .. })) else { return };
+        let warning = Diagnostic::warning("first-boot-reruns", "cloud-init will run its first-boot steps again")
+            .at(origin, "the guest sees this change at its next boot")
+            .help("it then takes itself for a new instance, and most images make new SSH host keys");
+        self.edit.problems.extend((!self.config.is_on("template")).then_some(warning));
+    }
+
+    /// A slot for a drive that cloud-init can read.
+    pub(super) fn free_slot(&mut self, origin: Origin) -> Option<String> {
         let value = |key: &str| self.afterwards(key);
         // The slim kernels of cloud images have no driver for the controller that a q35 board puts IDE drives on.
         let avoids_ide =
@@ -36,20 +79,23 @@ impl Editor<'_> {
         let ide = ["ide2", "ide0", "ide1", "ide3"].map(str::to_owned).into_iter().filter(|_| !avoids_ide);
         // From the far end, so that it is not in the way of a disk that is added later.
         let scsi = (1..=13).rev().map(|number| format!("scsi{number}"));
-        let is_free = |key: &String| self.config.get(key).is_none() && self.settings.get(key).is_none();
-        let Some(key) = ide.chain(scsi).find(is_free) else {
-            let problem = Diagnostic::error("no-free-slot", "no slot is free for the cloud-init drive");
-            return self
-                .edit
-                .problems
-                .push(problem.at(origin, "this needs one").help("name one, as in `sata5: cloudinit`"));
-        };
+        let is_empty = |key: &str| self.config.get(key).or(self.config.active(key)).is_none();
+        let is_free = |key: &String| is_empty(key) && self.settings.get(key).is_none() && !self.settings.removes(key);
+        let slot = ide.chain(scsi).find(is_free);
+        let problem = Diagnostic::error("no-free-slot", "no slot is free for the cloud-init drive");
+        let problem = problem.at(origin, "this needs one").help("name one, as in `sata5: cloudinit`");
+        self.edit.problems.extend(slot.is_none().then_some(problem));
+        slot
+    }
+
+    pub(super) fn add_cloud_init_drive(&mut self, key: &str, origin: Origin) {
         let (Some(setting), Some(volume)) =
-            (Setting::unwritten(self.kind, &key, origin), self.cloud_init_volume(None, origin))
+            (Setting::unwritten(self.kind, key, origin), self.cloud_init_volume(None, origin))
         else {
             return;
         };
-        self.replace(&key, &setting, None, volume);
+        let old = self.config.get(key).map(str::to_owned);
+        self.replace(key, &setting, old.as_deref(), volume);
     }
 
     /// The request for a new cloud-init drive. Unless a storage is named, it goes beside the first disk.
@@ -57,13 +103,11 @@ impl Editor<'_> {
         let volumes = self.settings.volumes().into_iter().map(|(_, setting)| setting.volume());
         let wanted_disk = volumes.filter(|volume| volume.is_disk()).find_map(|volume| volume.storage);
         let beside_disk = self.first_disk_storage().or(wanted_disk).map(|id| Sourced::new(id, origin));
-        let named = named.or_else(|| self.around.storage.cloned()).or(beside_disk);
+        let named = named.or_else(|| self.target.storage.clone()).or(beside_disk);
         Some(format!("{}:cloudinit", self.storage_for_new_volume(named, origin)?))
     }
 }
 
-fn first_boot_warning(origin: Origin) -> Diagnostic {
-    Diagnostic::warning("first-boot-reruns", "cloud-init will run its first-boot steps again")
-        .at(origin, "the guest sees this change at its next boot")
-        .help("it then takes itself for a new instance, and most images make new SSH host keys")
+fn is_cloud_init(key: &str) -> bool {
+    lookup(GuestKind::Qemu, key).is_some_and(|spec| traits(GuestKind::Qemu, spec).is_cloud_init)
 }

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use drover_schema::{GuestKind, lookup, split_list};
 
 use super::{Editor, Stage};
-use crate::Diagnostic;
 use crate::volume::{Backing, Volume};
+use crate::{Change, Diagnostic};
 
 impl Editor<'_> {
     pub(super) fn coherence(&mut self) {
+        self.show_shorter_boot_order();
+        self.show_pinned_machine();
         let problems = match self.kind {
             GuestKind::Qemu => [
                 self.boot_device(),
@@ -33,11 +35,34 @@ impl Editor<'_> {
         };
         let twice = self.shared("volume", volume);
         self.edit.problems.extend(problems.into_iter().flatten().chain(twice));
+        self.hold_back_boot_order();
+    }
+
+    /// A device that is attached only after a restart cannot be in the boot order before.
+    fn hold_back_boot_order(&mut self) {
+        let order = self.property("boot", "order").filter(|_| self.edit.is_held_up).unwrap_or_default();
+        if split_list(&order).any(|key| self.afterwards(key).is_none()) && self.edit.writes.remove("boot").is_some() {
+            self.edit.changes.retain(|change| change.option != "boot");
+            self.show_shorter_boot_order();
+        }
+    }
+
+    /// Proxmox ties a VM that becomes a Windows one to the present version of its machine.
+    fn show_pinned_machine(&mut self) {
+        let becomes_windows = self.edit.writes.get("ostype").is_some_and(|it| it.starts_with('w'));
+        let machine = self.property("machine", "type");
+        let is_loose = machine.as_deref().is_none_or(|it| matches!(it, "pc" | "q35" | "virt"));
+        let is_untouched = !self.edit.writes.contains_key("machine") && !self.config.is_pending("machine");
+        if self.kind == GuestKind::Qemu && self.stage != Stage::Unborn && becomes_windows && is_loose && is_untouched {
+            let change =
+                Change::new("machine", machine.as_deref(), machine.as_deref().or(Some("pc")), self.cold_effect());
+            self.edit.changes.push(change.of_property("type").remarking("Proxmox pins its version for Windows"));
+        }
     }
 
     /// The option's value once the writes are made.
     pub(super) fn afterwards(&self, key: &str) -> Option<&str> {
-        self.edit.writes.get(key).map(String::as_str).or_else(|| self.config.get(key))
+        self.edit.writes.get(key).map(String::as_str).or_else(|| self.config.get(key)).filter(|text| !text.is_empty())
     }
 
     fn property(&self, key: &str, name: &str) -> Option<String> {
@@ -57,18 +82,24 @@ impl Editor<'_> {
         let (value, most) = (self.afterwards(key)?.parse::<u64>().ok()?, most?);
         let mut involved =
             [key].into_iter().chain(bound.split(" and ")).filter(|key| self.edit.writes.contains_key(*key));
-        let setting = self.settings.get(involved.next().filter(|_| value > most)?)?;
+        let written = involved.next().filter(|_| value > most)?;
+        let origin = self.settings.get(written).map(|it| it.origin).or(self.settings.removals.get(written).copied())?;
         let problem = Diagnostic::error("invalid-value", format!("`{key}` is more than the {bound} allow"));
-        Some(problem.at(setting.origin, format!("`{key}` would be {value}, and may be {most} at most")))
+        Some(problem.at(origin, format!("`{key}` would be {value}, and may be {most} at most")))
     }
 
     fn boot_device(&self) -> Option<Diagnostic> {
-        let setting = self.settings.get("boot").filter(|_| self.edit.writes.contains_key("boot"))?;
-        let order = self.property("boot", "order").filter(|_| self.around.stage != Stage::Unborn)?;
-        let device =
-            split_list(&order).find(|key| self.afterwards(key).is_none() && self.settings.get(key).is_none())?;
+        let setting = self.settings.get("boot")?;
+        let order = setting.properties.get("order")?;
+        let is_written = self.edit.writes.contains_key("boot") && self.stage != Stage::Unborn;
+        let is_lacking = |key: &str| is_written && self.afterwards(key).is_none() && self.settings.get(key).is_none();
+        let device = split_list(order).find(|key| self.settings.removes(key) || is_lacking(key))?;
+        let why = match self.settings.removes(device) {
+            true => format!("`{device}` is unset"),
+            false => format!("the VM has no `{device}`"),
+        };
         let problem = Diagnostic::error("invalid-value", "invalid value for `boot`");
-        Some(problem.at(setting.origin_of("order"), format!("the VM has no `{device}`")))
+        Some(problem.at(setting.origin_of("order"), why).help(format!("take `{device}` out of the order")))
     }
 
     /// The error for a written option that has the same `what` as another.

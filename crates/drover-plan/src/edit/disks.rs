@@ -6,7 +6,7 @@ use super::{Editor, NeededFile, Stage};
 use crate::settings::{Setting, noun};
 use crate::storage::disk_content;
 use crate::volume::{Backing, GIB, Volume, allocation_text, is_firmware, volume_key};
-use crate::{Change, Diagnostic, Difference, Effect, Origin, Sourced};
+use crate::{Change, Diagnostic, Effect, Origin, Sourced};
 
 /// Storages round a volume up, LVM by the most.
 const ROUNDING: u64 = 4 << 20;
@@ -16,25 +16,25 @@ const DEFAULT_ROOT_SIZE: DiskSize = DiskSize::from_bytes(4 * GIB);
 impl Editor<'_> {
     pub(super) fn volume(&mut self, key: &str, setting: &Setting) {
         let wanted = setting.volume();
-        let writes_before = self.edit.writes.len();
+        // The seed takes its place.
+        if wanted.backing == Backing::CloudInit && self.target.user_data.is_some() {
+            return;
+        }
         match self.config.get(key).map(|text| Volume::stored(setting.spec, text)) {
-            None if self.active_volume(key, setting).is_some_and(|volume| volume.is_disk()) => {
-                let problem = Diagnostic::error("being-detached", format!("`{key}` is waiting to be detached"))
-                    .at(setting.origin, "this would put another volume in its place")
-                    .help("revert the pending change in Proxmox, or take this out");
-                self.edit.problems.push(problem);
-            }
             None => self.fill_slot(key, setting, &wanted),
             Some(Some(present)) => self.adjust_slot(key, setting, &wanted, &present),
             Some(None) => self.unreadable(key, setting.origin, "it is no list of properties"),
         }
-        let is_protected = self.kind == GuestKind::Lxc && self.config.is_on("protection");
-        if is_protected && self.edit.writes.len() > writes_before {
-            let problem = Diagnostic::error("protected", format!("`protection` forbids a change to `{key}`"))
-                .at(setting.origin, "Proxmox would refuse this")
-                .help("apply `protection: false` by itself first");
-            self.edit.problems.push(problem);
+        if self.kind == GuestKind::Lxc && self.edit.writes.contains_key(key) {
+            self.refuse_if_protected(key, setting.origin);
         }
+    }
+
+    /// The slot that waits to be emptied, and until then holds such a volume.
+    pub(super) fn leaving_slot(&self, is_it: impl Fn(&Volume) -> bool) -> Option<String> {
+        let in_effect = self.config.inherited();
+        let mut volumes = in_effect.volumes(self.kind).into_iter();
+        volumes.find(|(key, volume)| self.config.is_leaving(key) && is_it(volume)).map(|(key, _)| key.to_owned())
     }
 
     fn active_volume(&self, key: &str, setting: &Setting) -> Option<Volume> {
@@ -44,6 +44,10 @@ impl Editor<'_> {
     fn fill_slot(&mut self, key: &str, setting: &Setting, wanted: &Volume) {
         let mut properties = options_of(setting);
         let named = volume_key(setting.spec);
+        let is_unique = wanted.disk_name().is_some() || wanted.backing == Backing::CloudInit;
+        if let Some(other) = self.leaving_slot(|volume| is_unique && volume.backing == wanted.backing) {
+            return self.hold_up(&format!("`{key}` cannot be attached"), &other, setting.origin);
+        }
         match &wanted.backing {
             Backing::Media(name) => {
                 properties.set(named, name);
@@ -51,7 +55,7 @@ impl Editor<'_> {
                 self.need_media(setting, name);
             }
             Backing::Host(path) => properties.set(named, path),
-            Backing::CloudInit => match self.config.cloud_init_slot() {
+            Backing::CloudInit => match self.config.cloud_init_slot().map(str::to_owned) {
                 Some(other) => return self.refuse_slot(key, setting, &format!("the cloud-init drive is at `{other}`")),
                 None => {
                     let storage = wanted.storage.clone().map(|id| Sourced::new(id, setting.origin));
@@ -66,7 +70,12 @@ impl Editor<'_> {
             }
             Backing::Disk(None) if properties.get("media") == Some("cdrom") => properties.set(named, "none"),
             Backing::Disk(name) => match name.as_deref().and_then(|name| self.holder_of(name)) {
-                Some(other) => return self.refuse_slot(key, setting, &format!("this volume is at `{other}`")),
+                Some(other) => {
+                    let problem = Diagnostic::error("slot-conflict", format!("`{key}` cannot be set as written"))
+                        .at(setting.origin, format!("this volume is at `{other}`"))
+                        .help(format!("to move it here, add `unset: [{other}]`; for a new volume, write only a size"));
+                    return self.edit.problems.push(problem);
+                }
                 None => return self.allocate(key, setting, wanted, properties),
             },
         }
@@ -110,22 +119,31 @@ impl Editor<'_> {
         let size = wanted.size.filter(|_| !is_firmware(key)).map(|size| Sourced::new(size, setting.origin_of("size")));
         let waits = self.edit.changes.last().is_some_and(|it| it.option == key && it.effect == Effect::Restart);
         match &size {
-            Some(size) if waits => self.edit.problems.push(grows_later(key, size.origin)),
-            Some(size) => self
-                .edit
-                .changes
-                .push(Change::new(key, None, Some(&size.value.to_string()), Effect::Live).of_property("size")),
+            Some(size) if waits => self.grow_later(key, None, size),
+            Some(size) => self.edit.changes.push(growth(key, None, size.value, Effect::Live)),
             None => {}
         }
+        let size = size.filter(|_| !self.settings.sizes_are_floors);
         self.edit.files.push(NeededFile { volume, wanted_size: size.map(|size| (key.to_owned(), size)) });
+    }
+
+    /// Only a volume that is in use can grow.
+    fn grow_later(&mut self, key: &str, present: Option<DiskSize>, size: &Sourced<DiskSize>) {
+        if self.leave.restarts {
+            return self.edit.changes.push(growth(key, present, size.value, Effect::Restart));
+        }
+        let warning = Diagnostic::warning("grows-later", format!("`{key}` cannot grow until it is attached"))
+            .at(size.origin, "it waits for a restart")
+            .help("add `--restart`, or apply again after a restart");
+        self.edit.problems.push(warning);
     }
 
     /// The storage that the volume names, else the guest's, else a clone's own, else the only one that suits.
     pub(super) fn storage_for_new_volume(&mut self, named: Option<Sourced<String>>, origin: Origin) -> Option<String> {
-        let (content, storages) = (disk_content(self.kind), self.around.storages);
+        let (content, storages) = (disk_content(self.kind), self.target.storages());
         let inherited =
-            || self.first_disk_storage().filter(|_| self.around.is_clone).map(|id| Sourced::new(id, origin));
-        let choice = match named.or_else(|| self.around.storage.cloned()).or_else(inherited) {
+            || self.first_disk_storage().filter(|_| self.target.is_clone).map(|id| Sourced::new(id, origin));
+        let choice = match named.or_else(|| self.target.storage.clone()).or_else(inherited) {
             Some(named) => storages.check(&named.value, content, named.origin).map(|()| named.value),
             None => storages.only(content, origin),
         };
@@ -142,11 +160,7 @@ impl Editor<'_> {
 
     /// The slot or `unusedN` that has this volume.
     fn holder_of(&self, name: &str) -> Option<String> {
-        let attached = self.config.volumes(self.kind).into_iter();
-        let mut attached =
-            attached.filter(|(_, volume)| matches!(&volume.backing, Backing::Disk(Some(it)) if it == name));
-        let unused = || self.config.unused().find(|(_, unused)| *unused == name).map(|(key, _)| key);
-        attached.next().map(|(key, _)| key).or_else(unused).map(str::to_owned)
+        self.config.slot_of(self.kind, name).or_else(|| self.config.unused_slot_of(name)).map(str::to_owned)
     }
 
     fn adjust_slot(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {
@@ -164,7 +178,9 @@ impl Editor<'_> {
                         &format!("this volume is at `{other}`, and another is here"),
                     );
                 }
-                self.compare_storage(key, setting, wanted, present);
+                if let Some(storage) = wanted.storage.clone() {
+                    self.compare_storage(key, &Sourced::new(storage, setting.origin_of("storage")), present);
+                }
                 self.compare_size(key, setting, wanted, present);
             }
             (Backing::CloudInit, Backing::CloudInit) => {
@@ -184,7 +200,9 @@ impl Editor<'_> {
             (Backing::Host(path), Backing::Host(old)) if path == old || self.kind == GuestKind::Lxc => {
                 properties.set(volume_key(setting.spec), path);
             }
-            (Backing::CloudInit, Backing::Media(old)) if old == "none" => return self.fill_slot(key, setting, wanted),
+            (Backing::CloudInit, Backing::Media(old)) if old == "none" || self.drops_seed(old) => {
+                return self.fill_slot(key, setting, wanted);
+            }
             (_, backing) => {
                 let held = match backing {
                     Backing::Disk(_) => "a disk",
@@ -201,33 +219,28 @@ impl Editor<'_> {
         self.properties(key, setting, &properties);
     }
 
-    fn compare_storage(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {
-        let (Some(wanted), Some(present)) = (&wanted.storage, &present.storage) else { return };
-        if wanted == present {
-            return;
-        }
-        let origin = setting.origin_of("storage");
-        let problem = Diagnostic::warning("other-storage", format!("`{key}` stays on `{present}`"))
-            .at(origin, format!("this names `{wanted}`"))
-            .help("drover moves no disk; move it in Proxmox, or name the storage that it is on");
-        self.edit.problems.push(problem);
-        let (old, new) = (Some(present.clone()), Some(wanted.clone()));
-        self.edit.misplaced.push(Difference { option: key.to_owned(), old, new });
-    }
-
     fn compare_size(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {
         let Some(size) = wanted.size.filter(|_| !is_firmware(key)) else { return };
         let origin = setting.origin_of("size");
         let is_attached = self.active_volume(key, setting).is_some_and(|active| active.backing == present.backing);
         match present.size {
-            Some(present) if present < size && !is_attached => self.edit.problems.push(grows_later(key, origin)),
+            Some(present) if present < size && self.config.is_on("template") => {
+                let problem = Diagnostic::error("is-a-template", format!("a template's `{key}` cannot grow"))
+                    .at(origin, format!("it has {present}, and is read-only"))
+                    .help(format!("write {present}, and give its clones the larger size"));
+                self.edit.problems.push(problem);
+            }
+            Some(present) if present < size && !is_attached => {
+                self.grow_later(key, Some(present), &Sourced::new(size, origin));
+            }
             Some(present) if present < size => {
-                let change = Change::new(key, Some(&present.to_string()), Some(&size.to_string()), Effect::Live);
-                self.edit.changes.push(change.of_property("size"));
+                // An image that has yet to be imported is foreseen with no size.
+                self.edit.changes.push(growth(key, Some(present).filter(|it| it.bytes() > 0), size, Effect::Live));
                 self.edit.resizes.push((key.to_owned(), size));
             }
+            Some(_) if self.settings.sizes_are_floors => {}
             Some(present) => {
-                let is_inherited = matches!(self.around.stage, Stage::New { .. }) && self.around.is_clone;
+                let is_inherited = matches!(self.stage, Stage::New { .. }) && self.target.is_clone;
                 let holder = if is_inherited { "the template" } else { "the guest" };
                 self.edit.problems.extend(shrinking(key, holder, present, &Sourced::new(size, origin)));
             }
@@ -248,7 +261,7 @@ impl Editor<'_> {
     fn refuse_slot(&mut self, key: &str, setting: &Setting, why: &str) {
         let problem = Diagnostic::error("slot-conflict", format!("`{key}` cannot be set as written"))
             .at(setting.origin, why)
-            .help("use a free slot, or detach what is in the way in Proxmox first");
+            .help("use a free slot, or first detach what is in the way with `unset`");
         self.edit.problems.push(problem);
     }
 }
@@ -265,10 +278,9 @@ fn options_of(setting: &Setting) -> Properties {
     properties
 }
 
-fn grows_later(key: &str, origin: Origin) -> Diagnostic {
-    Diagnostic::warning("grows-later", format!("`{key}` cannot grow until it is attached"))
-        .at(origin, "it waits for a restart")
-        .help("restart the guest, then apply again")
+fn growth(key: &str, present: Option<DiskSize>, size: DiskSize, effect: Effect) -> Change {
+    let present = present.map(|size| size.to_string());
+    Change::new(key, present.as_deref(), Some(&size.to_string()), effect).of_property("size")
 }
 
 fn needs_size(key: &str, setting: &Setting, wanted: &Volume, kind: GuestKind) -> Diagnostic {

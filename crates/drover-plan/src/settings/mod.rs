@@ -2,8 +2,10 @@
 
 mod kind;
 mod read;
+mod unchecked;
+mod unset;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use drover_schema::{GuestKind, OptionSpec, Properties, lookup};
@@ -11,14 +13,23 @@ use drover_schema::{GuestKind, OptionSpec, Properties, lookup};
 pub(crate) use self::kind::{infer_kind, stated_kind};
 pub(crate) use self::read::read;
 use crate::config::slot_rank;
-use crate::volume::Volume;
-use crate::{Origin, table};
+use crate::volume::{Volume, volume_key};
+use crate::{Image, Origin, Sourced, table};
 
 /// What is wanted of one guest's options.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) kind: GuestKind,
     pub(crate) entries: BTreeMap<String, Setting>,
+    /// The options that are to go, and those of drover's own keys that `unset` names.
+    pub(crate) removals: BTreeMap<String, Origin>,
+    /// Options that drover does not know.
+    pub(crate) foreign: BTreeMap<String, Sourced<String>>,
+    /// A container's `lxc.*` lines, which the API can only read.
+    pub(crate) raw_lines: BTreeMap<String, Sourced<Vec<String>>>,
+    pub(crate) template: Option<Sourced<bool>>,
+    /// Whether a disk may be larger than its size says.
+    pub(crate) sizes_are_floors: bool,
 }
 
 /// What is wanted of one option.
@@ -30,12 +41,19 @@ pub(crate) struct Setting {
     pub(crate) text: String,
     /// Only the properties that were asked for. A new volume is spelled as `storage` and `size`.
     pub(crate) properties: Properties,
+    /// The properties that are to go.
+    pub(crate) removals: BTreeSet<String>,
+    /// The ISO for a drive, until it is known where that is on the guest's node.
+    pub(crate) image: Option<Image>,
+    /// Whether Proxmox alone is to judge it.
+    pub(crate) is_unchecked: bool,
     origins: BTreeMap<String, Origin>,
 }
 
 impl Setting {
     fn new(spec: &'static OptionSpec, origin: Origin) -> Self {
-        Self { spec, origin, text: String::new(), properties: Properties::new(), origins: BTreeMap::new() }
+        let (text, properties, removals, origins) = Default::default();
+        Self { spec, origin, text, properties, removals, image: None, is_unchecked: false, origins }
     }
 
     /// A setting for an option that drover adds because of what was written at `origin`.
@@ -56,15 +74,42 @@ impl Setting {
         Volume::of(self.spec, &self.properties)
     }
 
+    /// Whether it asks nothing of a guest that lacks the option.
+    pub(crate) fn only_removes(&self) -> bool {
+        self.properties.is_empty() && !self.removals.is_empty()
+    }
+
     /// Lays a stronger layer over this one.
     fn absorb(&mut self, stronger: Self) {
         table::overlay(self.spec, &mut self.properties, &stronger.properties);
+        self.removals.retain(|name| stronger.properties.get(name).is_none());
+        for name in stronger.removals {
+            self.properties.remove(&name);
+            self.removals.insert(name);
+        }
+        let names_volume = [volume_key(self.spec), "storage"].iter().any(|it| stronger.properties.get(it).is_some());
+        self.image = stronger.image.or(self.image.take().filter(|_| !names_volume));
+        self.is_unchecked |= stronger.is_unchecked;
         self.origins.extend(stronger.origins);
         (self.text, self.origin) = (stronger.text, stronger.origin);
     }
 }
 
 impl Settings {
+    fn new(kind: GuestKind) -> Self {
+        let (entries, removals, foreign, raw_lines) = Default::default();
+        Self { kind, entries, removals, foreign, raw_lines, template: None, sizes_are_floors: false }
+    }
+
+    pub(crate) fn removes(&self, key: &str) -> bool {
+        self.removals.contains_key(key)
+    }
+
+    /// Where it is asked that the guest be a template.
+    pub(crate) fn wants_template(&self) -> Option<Origin> {
+        self.template.as_ref().filter(|template| template.value).map(|template| template.origin)
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<&Setting> {
         self.entries.get(key)
     }
@@ -86,14 +131,18 @@ impl Settings {
 
     /// Those that the call that creates a guest leaves out.
     pub(crate) fn following_creation(&self) -> Self {
-        let mut later = self.clone();
-        later.entries.retain(|_, setting| table::traits(self.kind, setting.spec).follows_creation);
-        later
+        self.only(|_, setting| table::traits(self.kind, setting.spec).follows_creation)
+    }
+
+    /// Some of the options, and nothing else.
+    pub(crate) fn only(&self, is_kept: impl Fn(&str, &Setting) -> bool) -> Self {
+        let kept = self.entries.iter().filter(|(key, setting)| is_kept(key, setting));
+        Self { entries: kept.map(|(key, setting)| (key.clone(), setting.clone())).collect(), ..Self::new(self.kind) }
     }
 
     /// The option's setting, which starts as `default` if the user gave none.
     pub(crate) fn or_default(&mut self, key: &str, default: &str, origin: Origin) -> Option<&mut Setting> {
-        let spec = lookup(self.kind, key)?;
+        let spec = lookup(self.kind, key).filter(|_| !self.removes(key))?;
         Some(self.entries.entry(key.to_owned()).or_insert_with(|| match spec.format() {
             Some(format) => {
                 Setting { properties: format.split(default).unwrap_or_default(), ..Setting::new(spec, origin) }

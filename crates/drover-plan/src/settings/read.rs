@@ -1,9 +1,8 @@
 //! Turns options as written into [`Settings`], and reports each that Proxmox would refuse.
 
-use std::collections::BTreeMap;
-
 use drover_schema::{Format, GuestKind, OptionSpec, Release, Role, ValueSpec, ValueType, lookup, options};
 
+use super::unchecked::is_foreign;
 use super::{Setting, Settings, noun};
 use crate::scalar::{join_list, respell, size_with_unit};
 use crate::volume::{allocation, volume_key};
@@ -11,34 +10,50 @@ use crate::{Diagnostic, GUEST_KEYS, Mark, Origin, Sourced, WantedGuest, Written,
 
 /// Reads a guest's options for one release, or with `None` for any.
 pub(crate) fn read(guest: &WantedGuest, kind: GuestKind, release: Option<Release>) -> (Settings, Vec<Diagnostic>) {
-    let mut reader = Reader { kind, release, problems: Vec::new() };
-    let mut entries: BTreeMap<String, Setting> = BTreeMap::new();
+    let mut reader = Reader { kind, release, is_unchecked: false, problems: Vec::new() };
+    let mut settings = Settings::new(kind);
     for option in &guest.options {
-        let Some((key, layer)) = reader.layer(option) else { continue };
-        match entries.get_mut(&key) {
-            Some(weaker) => weaker.absorb(layer),
-            None => drop(entries.insert(key, layer)),
-        }
+        reader.is_unchecked = matches!(option.value.value, Written::Raw(_));
+        match &option.value.value {
+            Written::Unset => reader.removal(&option.key, &mut settings),
+            _ if kind == GuestKind::Lxc && option.key.value.starts_with("lxc.") => {
+                reader.raw_lines(option, &mut settings)
+            }
+            Written::Raw(text) if is_foreign(kind, &option.key.value) => reader.foreign(option, text, &mut settings),
+            _ => reader.lay(option, &mut settings),
+        };
     }
-    if let Some(template) = entries.remove("template").filter(|template| template.text == "1") {
-        reader.problems.push(Diagnostic::not_built("making a template", template.origin));
-    }
-    (Settings { kind, entries }, reader.problems)
+    settings.template = settings.entries.remove("template").map(|it| Sourced::new(it.text == "1", it.origin));
+    (settings, reader.problems)
 }
 
-struct Reader {
-    kind: GuestKind,
+pub(super) struct Reader {
+    pub(super) kind: GuestKind,
     release: Option<Release>,
+    /// Whether the option being read is from `raw`.
+    is_unchecked: bool,
     problems: Vec<Diagnostic>,
 }
 
 impl Reader {
-    fn refuse<T>(&mut self, problem: Diagnostic) -> Option<T> {
+    pub(super) fn refuse<T>(&mut self, problem: Diagnostic) -> Option<T> {
         self.problems.push(problem);
         None
     }
 
-    fn invalid<T>(&mut self, path: &str, origin: Origin, why: impl Into<String>) -> Option<T> {
+    fn lay(&mut self, option: &WrittenOption, settings: &mut Settings) -> Option<()> {
+        let (key, layer) = self.layer(option)?;
+        if !(layer.only_removes() && settings.removes(&key)) {
+            settings.removals.remove(&key);
+            match settings.entries.get_mut(&key) {
+                Some(weaker) => weaker.absorb(layer),
+                None => drop(settings.entries.insert(key, layer)),
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn invalid<T>(&mut self, path: &str, origin: Origin, why: impl Into<String>) -> Option<T> {
         self.refuse(Diagnostic::error("invalid-value", format!("invalid value for `{path}`")).at(origin, why))
     }
 
@@ -53,8 +68,11 @@ impl Reader {
         let key = spec.alias_of().unwrap_or(written_key);
         spec = lookup(self.kind, key).unwrap_or(spec);
         let origin = option.value.origin;
-        let mut setting = Setting::new(spec, origin);
-        let is_blank = matches!(&option.value.value, Written::Text(text) if text.trim().is_empty());
+        let mut setting = Setting { is_unchecked: self.is_unchecked, ..Setting::new(spec, origin) };
+        let is_blank =
+            matches!(&option.value.value, Written::Text(text) | Written::Raw(text) if text.trim().is_empty());
+        let unsets_part =
+            matches!(&option.value.value, Written::Map(it) if it.iter().any(|it| it.value.value == Written::Unset));
         match spec.format() {
             // `qm config` prints this for a VM that has no boot order.
             _ if is_blank && key == "boot" => return None,
@@ -64,6 +82,7 @@ impl Reader {
                 return self.refuse(problem.at(origin, "a value is missing").help(help));
             }
             Some(format) => self.properties(key, format, &option.value, &mut setting)?,
+            None if unsets_part => return self.invalid("unset", origin, format!("`{key}` has no properties")),
             None => setting.text = self.text(key, spec.value(), &option.value)?,
         }
         if written_key == "cdrom" {
@@ -74,10 +93,13 @@ impl Reader {
 
     fn spec(&mut self, key: &Sourced<String>) -> Option<&'static OptionSpec> {
         let Sourced { value: name, origin } = key;
-        if self.kind == GuestKind::Lxc && name.starts_with("lxc.") {
-            return self.refuse(Diagnostic::not_built("comparing raw `lxc.*` lines", *origin));
-        }
-        let Some(spec) = lookup(self.kind, name) else { return self.refuse(unknown_option(self.kind, key)) };
+        let Some(spec) = lookup(self.kind, name) else {
+            return self.refuse(unknown_option(
+                self.kind,
+                key,
+                "if your Proxmox has it all the same, put it under `raw`",
+            ));
+        };
         match (spec.role(), self.release) {
             (Role::Action, _) => {
                 let problem = Diagnostic::error("action-parameter", format!("`{name}` is no option of a guest"));
@@ -87,7 +109,9 @@ impl Reader {
             _ if spec.role() == Role::Managed || name == "lock" => {
                 self.ignore(name, *origin, "Proxmox keeps this itself")
             }
-            (_, Some(release)) if !spec.exists_in(release) => self.refuse(not_in_release(name, *origin, release)),
+            (_, Some(release)) if !spec.exists_in(release) && !self.is_unchecked => {
+                self.refuse(not_in_release(name, *origin, release))
+            }
             _ => Some(spec),
         }
     }
@@ -117,7 +141,7 @@ impl Reader {
 
     fn respelled(&mut self, path: &str, name: &str, spec: &ValueSpec, written: &Sourced<Written>) -> Option<String> {
         let text = match &written.value {
-            Written::Text(text) => Some(text.clone()),
+            Written::Text(text) | Written::Raw(text) => Some(text.clone()),
             Written::List(items) => join_list(name, spec, items.iter().map(|item| item.value.as_str())),
             _ => None,
         };
@@ -131,6 +155,7 @@ impl Reader {
         let is_valid_in = |release| spec.validate(&text, release).is_ok();
         let is_valid_anywhere = || is_valid_in(Release::LATEST) || is_valid_in(Release::V8);
         match self.release {
+            _ if self.is_unchecked => Some(text),
             Some(release) if is_valid_in(release) => Some(text),
             Some(release) if is_valid_anywhere() => {
                 self.invalid(path, origin, format!("Proxmox VE {} does not take this value", release.major()))
@@ -195,6 +220,9 @@ impl Reader {
         let path = format!("{key}.{written_name}");
         let is_volume = into.spec.is_volume();
         let property = match (format.property(written_name), format.key_alias(written_name)) {
+            (property, _) if pair.value.value == Written::Unset => {
+                return self.property_removal(key, property, pair, into);
+            }
             (Some(property), _) => property,
             (None, Some((implied, target))) => {
                 into.set(implied.name(), written_name, pair.key.origin);
@@ -207,12 +235,23 @@ impl Reader {
                 return Some(());
             }
             _ if is_volume && written_name == "image" => {
-                return self.refuse(Diagnostic::not_built("attaching an entry of `images`", pair.key.origin));
+                let (Written::Image(image), GuestKind::Qemu) = (&pair.value.value, self.kind) else {
+                    return self.invalid(&path, origin, "only a VM's drive takes an entry of `images`, as an ISO");
+                };
+                into.image = Some(image.clone());
+                into.set(volume_key(into.spec), "none", origin);
+                into.set("media", "cdrom", origin);
+                return Some(());
+            }
+            _ if self.is_unchecked => {
+                let Written::Text(text) = &pair.value.value else { return None };
+                into.set(written_name, text, origin);
+                return Some(());
             }
             _ => return self.refuse(unknown_property(key, format, is_volume, &pair.key)),
         };
         let name = property.name();
-        if let Some(release) = self.release.filter(|&release| !property.exists_in(release)) {
+        if let Some(release) = self.release.filter(|&release| !property.exists_in(release) && !self.is_unchecked) {
             return self.refuse(not_in_release(&path, pair.key.origin, release));
         }
         let text = self.respelled(&path, name, property.value(), &pair.value)?;
@@ -263,7 +302,7 @@ fn not_in_release(path: &str, origin: Origin, release: Release) -> Diagnostic {
         .at(origin, "this belongs to another release")
 }
 
-fn unknown_option(kind: GuestKind, key: &Sourced<String>) -> Diagnostic {
+pub(super) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: &str) -> Diagnostic {
     let name = key.value.as_str();
     let problem = Diagnostic::error("unknown-option", format!("unknown option `{name}`"))
         .at(key.origin, format!("a {} has no such option", noun(kind)));
@@ -280,11 +319,11 @@ fn unknown_option(kind: GuestKind, key: &Sourced<String>) -> Diagnostic {
         ("name" | "hostname", _) => problem.help(format!("write `{}`", super::name_key(kind))),
         _ if lookup(other, name).is_some() => problem.help(format!("only a {} (`type: {other}`) has it", noun(other))),
         (_, Some(meant)) => problem.help(format!("did you mean `{meant}`?")),
-        _ => problem,
+        _ => problem.help(otherwise),
     }
 }
 
-fn unknown_property(key: &str, format: &Format, is_volume: bool, name: &Sourced<String>) -> Diagnostic {
+pub(super) fn unknown_property(key: &str, format: &Format, is_volume: bool, name: &Sourced<String>) -> Diagnostic {
     let names = || format.properties().map(|property| property.name()).chain(is_volume.then_some("storage"));
     let help = match nearest(&name.value, names()) {
         Some(meant) => format!("did you mean `{meant}`?"),

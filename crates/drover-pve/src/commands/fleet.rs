@@ -1,4 +1,6 @@
-//! The commands that read a fleet file: `validate`, `plan`, `apply` and `destroy`.
+//! The commands that check a fleet file, or make a plan and carry it out.
+
+use std::time::Duration;
 
 use drover_engine::{Engine, Report};
 use drover_fleet::{Inputs, Sources};
@@ -27,6 +29,25 @@ pub(super) async fn run(scope: Scope, mut goal: Goal, intent: Intent, context: &
     goal.selection = scope.guests.iter().map(|guest| Selector::new(guest)).collect();
     let mut run = Run::new(context);
     let outcome = run.pursue(scope.fleet, &goal, intent).await;
+    run.conclude(outcome)
+}
+
+/// `destroy --fleet`.
+pub(super) async fn disband(
+    fleets: &str,
+    older_than: Option<Duration>,
+    guests: &[String],
+    mut goal: Goal,
+    consent: Consent,
+    context: &Context,
+) -> Result<Exit, Failure> {
+    goal.selection = guests.iter().map(|guest| Selector::new(guest)).collect();
+    let mut run = Run::new(context);
+    let outcome = with_cluster(context, async |engine| {
+        let plan = context.interruptible(engine.plan_disbanding(&Selector::new(fleets), older_than, &goal)).await??;
+        run.follow(plan, Intent::CarryOut(consent), engine).await
+    });
+    let outcome = outcome.await;
     run.conclude(outcome)
 }
 
@@ -64,15 +85,7 @@ impl<'a> Run<'a> {
         let outcome = with_cluster(context, async |engine| {
             let plan = context.interruptible(engine.plan(&wanted, goal)).await??;
             is_planned = true;
-            if self.show_with(plan.diagnostics.clone()) {
-                return Ok(Exit::BadInput);
-            }
-            let outcome = match intent {
-                Intent::Show { exit_code } => Ok(self.show_plan(&plan, exit_code)),
-                Intent::CarryOut(consent) => self.carry_out(&plan, consent, engine).await,
-            };
-            self.plan = Some(plan);
-            outcome
+            self.follow(plan, intent, engine).await
         });
         match outcome.await {
             // The file's own mistakes need no cluster, and are not left for the next run to find.
@@ -81,6 +94,18 @@ impl<'a> Run<'a> {
             }
             outcome => outcome,
         }
+    }
+
+    async fn follow(&mut self, plan: Plan, intent: Intent, engine: &Engine) -> Result<Exit, Failure> {
+        if self.show_with(plan.diagnostics.clone()) {
+            return Ok(Exit::BadInput);
+        }
+        let outcome = match intent {
+            Intent::Show { exit_code } => Ok(self.show_plan(&plan, exit_code)),
+            Intent::CarryOut(consent) => self.carry_out(&plan, consent, engine).await,
+        };
+        self.plan = Some(plan);
+        outcome
     }
 
     async fn load(&mut self, file: FleetFile, identities_only: bool) -> Result<Option<Wanted>, Failure> {

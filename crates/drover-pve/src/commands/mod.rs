@@ -9,7 +9,7 @@ mod sim;
 use drover_plan::Goal;
 
 use self::fleet::Intent;
-use crate::arguments::{Command, SimCommand};
+use crate::arguments::{Command, Leave, SimCommand};
 use crate::context::Context;
 use crate::failure::{Exit, Failure};
 use crate::simulated;
@@ -17,15 +17,26 @@ use crate::simulated;
 pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Failure> {
     let done = |()| Exit::Done;
     match command {
-        Command::Plan { scope, exit_code } => {
-            fleet::run(scope, Goal::apply(), Intent::Show { exit_code }, context).await
+        Command::Plan { scope, leave, exit_code } => {
+            fleet::run(scope, applying(leave), Intent::Show { exit_code }, context).await
         }
-        Command::Apply { scope, consent } => fleet::run(scope, Goal::apply(), Intent::CarryOut(consent), context).await,
-        Command::Destroy { scope, consent, hard } => {
+        Command::Apply { scope, leave, consent } => {
+            fleet::run(scope, applying(leave), Intent::CarryOut(consent), context).await
+        }
+        Command::Destroy { scope, consent, hard, fleets, older_than } => {
             let mut goal = Goal::destroy();
             goal.hard = hard;
+            match fleets {
+                Some(fleets) => fleet::disband(&fleets, older_than, &scope.guests, goal, consent, context).await,
+                None => fleet::run(scope, goal, Intent::CarryOut(consent), context).await,
+            }
+        }
+        Command::Rebuild { scope, consent, outdated, hard, batch } => {
+            let mut goal = Goal::rebuild();
+            (goal.outdated_only, goal.hard, goal.batch) = (outdated, hard, batch);
             fleet::run(scope, goal, Intent::CarryOut(consent), context).await
         }
+        Command::Adopt { scope, consent } => fleet::run(scope, Goal::adopt(), Intent::CarryOut(consent), context).await,
         Command::Validate(file) => fleet::validate(file, context).await,
         Command::Export { guests, fleet } => export::run(&guests, fleet.as_deref(), context).await,
         Command::List => inventory::list(context).await.map(done),
@@ -36,4 +47,11 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Sim(SimCommand::Serve(options)) => sim::serve(options, context).await.map(done),
         Command::Sim(SimCommand::Reset { .. }) => simulated::reset(context).await.map(done),
     }
+}
+
+fn applying(leave: Leave) -> Goal {
+    let mut goal = Goal::apply();
+    (goal.restart, goal.migrate, goal.batch) = (leave.restart, leave.migrate, leave.batch);
+    (goal.delete_disks, goal.rotate_secrets) = (leave.delete_disks, leave.rotate_secrets);
+    goal
 }

@@ -18,10 +18,16 @@ pub(crate) fn plan(plan: &Plan, is_simulated: bool) -> String {
 }
 
 pub(crate) fn plan_question(plan: &Plan) -> String {
-    match count(plan, Action::Destroy) {
-        0 => "Go ahead?".to_owned(),
-        doomed => format!("This destroys {}, disks and all. Go ahead?", counted(doomed, "guest")),
-    }
+    let staying = || plan.guests.iter().filter(|guest| guest.action != Action::Destroy);
+    let freed = staying().flat_map(|guest| &guest.changes).filter(|change| change.effect == Effect::Destructive);
+    let costs = [
+        ("destroys", count(plan, Action::Destroy), "guest", ", disks and all"),
+        ("frees", freed.count(), "disk", ", data and all"),
+        ("restarts", staying().filter(|guest| guest.restarts).count(), "guest", ""),
+    ];
+    let costs = costs.into_iter().filter(|(_, number, ..)| *number > 0);
+    let sentences = costs.map(|(verb, number, noun, rest)| format!("This {verb} {}{rest}. ", counted(number, noun)));
+    sentences.chain(["Go ahead?".to_owned()]).collect()
 }
 
 fn count(plan: &Plan, action: Action) -> usize {
@@ -34,12 +40,14 @@ fn summary(plan: &Plan) -> String {
         (count(plan, Action::Create), "to create"),
         (count(plan, Action::Finish), "to finish"),
         (count(plan, Action::Update), "to update"),
+        (count(plan, Action::Rebuild), "to rebuild"),
+        (count(plan, Action::Adopt), "to adopt"),
         (count(plan, Action::Destroy), "to destroy"),
         (count(plan, Action::Blocked), "blocked"),
         (having(|guest| guest.action == Action::Unchanged && guest.vmid.is_some()), "unchanged"),
         (having(|guest| guest.action == Action::Unchanged && guest.vmid.is_none()), "absent"),
     ]);
-    let pending = match having(|guest| !guest.pending.is_empty()) {
+    let pending = match having(|guest| !guest.pending.is_empty() && !guest.restarts) {
         0 => String::new(),
         guests => format!("; a restart is pending for {guests}"),
     };
@@ -56,6 +64,12 @@ fn prerequisite(prerequisite: &Prerequisite) -> String {
         Prerequisite::Pool { name, .. } => heading(GOOD, '+', &format!("pool {name}"), "create"),
         Prerequisite::Download { node, volume, url, .. } => {
             heading(GOOD, '+', volume, &format!("download on {node} from {url}"))
+        }
+        Prerequisite::Upload { node, volume, file, .. } => {
+            heading(GOOD, '+', volume, &format!("upload to {node} from {file}"))
+        }
+        Prerequisite::HaGroup { name, nodes, .. } => {
+            heading(GOOD, '+', &format!("HA group {name}"), &format!("create, with {nodes}"))
         }
         other => heading(GOOD, '+', &format!("{other:?}"), "create"),
     }
@@ -75,6 +89,8 @@ fn guest(guest: &GuestPlan) -> String {
         Action::Create => (GOOD, '+', "create"),
         Action::Finish => (GOOD, '+', "finish"),
         Action::Destroy => (BAD, '-', "destroy"),
+        Action::Rebuild => (BAD, '~', "rebuild"),
+        Action::Adopt => (GOOD, '+', "adopt"),
         Action::Blocked => (BAD, '!', "cannot plan"),
         _ => (NOTABLE, '~', "update"),
     };
@@ -83,9 +99,11 @@ fn guest(guest: &GuestPlan) -> String {
     if matches!(guest.action, Action::Create | Action::Finish) && !guest.after.is_empty() {
         parts.push(format!("after {}", guest.after.join(" and ")));
     }
+    parts.extend(guest.restarts.then(|| "with a restart".to_owned()));
     let mut block = heading(style, sign, &guest.key, &parts.join(", "));
 
-    let outdated = guest.outdated.then_some("outdated: it was made from another source than the file now names");
+    let is_outdated = guest.outdated && guest.action != Action::Rebuild;
+    let outdated = is_outdated.then_some("outdated: it was made from another source than the file now names");
     for remark in guest.reason.as_deref().into_iter().chain(outdated) {
         block.push_str(&format!("    {}\n", escaped(remark)));
     }
@@ -120,13 +138,16 @@ fn rows(guest: &GuestPlan) -> Vec<Row> {
             (Some(old), None) if guest.action == Action::Destroy => old.to_owned(),
             (old, new) => transition(old, new),
         };
-        Row { label, style, path: change.path(), values }
+        let remark = change.remark.as_ref().map(|remark| format!(" ({remark})")).unwrap_or_default();
+        Row { label, style, path: change.path(), values: values + &remark }
     };
     let left = |label, remark: &str, Difference { option, old, new, .. }: &Difference| {
         let values = format!("{} ({remark})", transition(old.as_deref(), new.as_deref()));
         Row { label, style: DIM, path: option.clone(), values }
     };
-    let pending = guest.pending.iter().map(|difference| left("pending", "at its next restart", difference));
+    let when = if guest.restarts { "with this restart" } else { "at its next restart" };
+    let pending = guest.pending.iter().map(|difference| left("pending", when, difference));
+    let by_hand = guest.by_hand.iter().map(|difference| left("by hand", "on the node", difference));
     let misplaced = guest.misplaced.iter().map(|difference| left("misplaced", "not moved", difference));
-    guest.changes.iter().map(change).chain(pending).chain(misplaced).collect()
+    guest.changes.iter().map(change).chain(pending).chain(misplaced).chain(by_hand).collect()
 }

@@ -6,9 +6,11 @@ use drover_plan::{Diagnostic, GuestPlan, Plan};
 use super::text::{BOLD, cell, painted, simulated_suffix, table, tally};
 use crate::failure::{Problem, circumstances};
 
-const OUTCOMES: [(Outcome, &str); 8] = [
+const OUTCOMES: [(Outcome, &str); 10] = [
     (Outcome::Created, "created"),
     (Outcome::Updated, "updated"),
+    (Outcome::Rebuilt, "rebuilt"),
+    (Outcome::Adopted, "adopted"),
     (Outcome::Destroyed, "destroyed"),
     (Outcome::Failed, "failed"),
     (Outcome::Blocked, "blocked"),

@@ -45,6 +45,8 @@ async fn plan() {
             ],
             "pending": [],
             "misplaced": [],
+            "by_hand": [],
+            "restarts": false,
             "outdated": false,
             "after": []
           }

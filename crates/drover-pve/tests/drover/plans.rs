@@ -48,7 +48,7 @@ async fn a_misplaced_guest_differs_and_an_outdated_one_does_not() {
     --- stderr
     "#);
     lab.user.write_fleet(&ONE_VM.replace("pve1", "pve2"));
-    assert_snapshot!(lab.run("plan --exit-code").await.exits(3), @r#"
+    assert_snapshot!(lab.run("plan --exit-code").await.exits(3), @r"
     --- stdout
     = app: keep VM 200 on pve1
         misplaced  node  pve1 -> pve2 (not moved)
@@ -62,8 +62,8 @@ async fn a_misplaced_guest_differs_and_an_outdated_one_does_not() {
       |                                            ^^^^ this names pve2
       |
       = note: this concerns `app`
-      = help: drover moves no guest; migrate it in Proxmox, or name the node that it is on
-    "#);
+      = help: `--migrate` moves it
+    ");
 }
 
 #[tokio::test]

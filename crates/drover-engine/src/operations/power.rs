@@ -1,0 +1,87 @@
+//! Starting and stopping, by Proxmox itself or through its HA manager.
+
+use drover_api::{Client, Error, Method, Request};
+use drover_plan::internal::Place;
+
+use super::{is_passed_to_ha, reach};
+use crate::Engine;
+use crate::failure::Failure;
+use crate::look::{await_tasks, is_worked_on};
+use crate::observe::guest_ref;
+use crate::patience::Patience;
+
+/// What a guest's own node says of it.
+pub(super) struct Status {
+    pub(super) is_running: bool,
+    ha_state: String,
+}
+
+impl Status {
+    pub(super) async fn of(client: &Client, place: &Place) -> Result<Self, Error> {
+        let current = client.call(&guest_ref(place).request(Method::Get, &["status", "current"])).await?;
+        let text = |path| current.pointer(path).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
+        Ok(Self { is_running: text("/status") != "stopped", ha_state: text("/ha/state") })
+    }
+
+    pub(super) fn is_in_flux(&self) -> bool {
+        matches!(self.ha_state.as_str(), "request_stop" | "migrate" | "relocate")
+    }
+
+    pub(super) fn check(self, place: &Place) -> Result<Self, Failure> {
+        let sid = place.service_id();
+        let advice =
+            format!("its tasks say why; once that is mended, `ha-manager set {sid} --state disabled` clears this");
+        (self.ha_state != "error")
+            .then_some(self)
+            .ok_or_else(|| Failure::Own(format!("HA has given up on it: {advice}")))
+    }
+}
+
+pub(super) async fn switch(
+    engine: &Engine,
+    place: &Place,
+    request: Request,
+    to_running: bool,
+) -> Result<Vec<String>, Failure> {
+    let end = reach(&engine.client, &request).await?;
+    if is_passed_to_ha(&end) {
+        let is_done = async || {
+            let status = Status::of(&engine.client, place).await?.check(place)?;
+            Ok(status.is_running == to_running && !status.is_in_flux())
+        };
+        await_ha(engine, place, is_done).await?;
+    }
+    Ok(end.warnings)
+}
+
+/// Waits for what the HA manager has been told to do.
+pub(super) async fn await_ha(
+    engine: &Engine,
+    place: &Place,
+    is_done: impl AsyncFn() -> Result<bool, Failure>,
+) -> Result<(), Failure> {
+    let mut patience = Patience::new(engine.patience);
+    while !is_done().await? {
+        if patience.is_half_spent() && is_worked_on(&engine.client, place, false).await {
+            patience.renew();
+        }
+        if !patience.allows_another().await {
+            return Err(Failure::Own(
+                "the HA manager has been told, and has not done it; see `ha-manager status`".to_owned(),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Lets whatever is at work on the guest end, and says whether it runs then.
+pub(crate) async fn settle(engine: &Engine, place: &Place) -> Result<bool, Error> {
+    let mut patience = Patience::new(engine.patience);
+    loop {
+        await_tasks(&engine.client, place).await;
+        let status = Status::of(&engine.client, place).await?;
+        if !status.is_in_flux() || !patience.allows_another().await {
+            return Ok(status.is_running);
+        }
+    }
+}

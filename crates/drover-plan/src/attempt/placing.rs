@@ -1,0 +1,52 @@
+//! The steps that take a guest to another node, and a disk to another storage.
+
+use drover_schema::GuestKind;
+
+use super::{Decision, Milestone, Step, Turn, give_up};
+use crate::edit::Edit;
+use crate::job::{Convergence, Journey};
+use crate::volume::rewritten;
+
+impl Turn<'_> {
+    pub(super) fn travel(self, work: &Convergence, edit: &Edit) -> Option<Decision> {
+        let journey = work.journey.as_ref().filter(|journey| journey.node != self.place.node)?;
+        let is_cold = journey.is_cold || self.config.has_leaving();
+        let step = Step::Migrate { journey: journey.clone(), is_running: self.progress.is_running };
+        self.drop_options(work, edit)
+            .or_else(|| self.eject(journey))
+            .or_else(|| (is_cold && work.power.restarts).then(|| self.pause(work)).flatten())
+            .or_else(|| self.sweep_seeds(work))
+            .or_else(|| self.once(Milestone::Migrated, step))
+            .or_else(|| Some(give_up(format!("it was moved to {}, and is on {} now", journey.node, self.place.node))))
+    }
+
+    /// A device that is to go anyway must not stand in the way.
+    fn drop_options(self, work: &Convergence, edit: &Edit) -> Option<Decision> {
+        let mut writes = self.due_writes(work, edit);
+        writes.retain(|_, text| text.is_empty());
+        writes.first_key_value()?;
+        let reaches: Vec<_> = writes.keys().cloned().map(Milestone::Written).collect();
+        Some(self.configure(writes).reaching(reaches))
+    }
+
+    fn eject(self, journey: &Journey) -> Option<Decision> {
+        let emptied = |slot: &String| {
+            self.config.volume(GuestKind::Qemu, slot).filter(|drive| !drive.is_empty_drive())?;
+            let text =
+                rewritten(GuestKind::Qemu, slot, self.config.get(slot)?, &[("file", Some("none")), ("size", None)]);
+            Some((slot.clone(), text?))
+        };
+        let writes: Vec<_> = journey.ejects.iter().filter_map(emptied).collect();
+        writes.first()?;
+        self.once(Milestone::Ejected, self.configure(writes))
+    }
+
+    pub(super) fn move_disk(self, work: &Convergence, edit: &Edit) -> Option<Decision> {
+        edit.moves.iter().filter(|it| work.approves(&it.slot, Some("storage"))).find_map(|moving| {
+            let (slot, storage) = (moving.slot.clone(), moving.storage.clone());
+            let frees_source = !work.snapshotted.contains(&slot);
+            let step = Step::MoveDisk { slot, storage, frees_source, digest: self.config.digest() };
+            self.once(Milestone::Moved(moving.slot.clone()), step)
+        })
+    }
+}

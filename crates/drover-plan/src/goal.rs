@@ -1,0 +1,74 @@
+//! What a run is for, and what it has leave to do.
+
+use std::num::NonZeroUsize;
+
+use crate::Selector;
+
+/// What a run is for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Goal {
+    /// The guests that it covers. None means all those of the fleet.
+    pub selection: Vec<Selector>,
+    /// Whether a guest that is destroyed or rebuilt is stopped at once, without a shutdown.
+    pub hard: bool,
+    /// Whether a running guest is restarted for the changes that need it.
+    pub restart: bool,
+    /// Whether guests and disks are moved to where they are wanted.
+    pub migrate: bool,
+    /// Whether the disks that `unset` names are freed, and not only detached.
+    pub delete_disks: bool,
+    /// Whether `cipassword` is sent even to a guest that has one.
+    pub rotate_secrets: bool,
+    /// Whether a rebuild passes over the guests that are not outdated.
+    pub outdated_only: bool,
+    /// How many guests are restarted, moved or rebuilt at once.
+    pub batch: NonZeroUsize,
+    pub(crate) aim: Aim,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Aim {
+    Apply,
+    Destroy,
+    Rebuild,
+    Adopt,
+}
+
+impl Goal {
+    /// Make the guests as the fleet wants them.
+    pub fn apply() -> Self {
+        Self {
+            selection: Vec::new(),
+            hard: false,
+            restart: false,
+            migrate: false,
+            delete_disks: false,
+            rotate_secrets: false,
+            outdated_only: false,
+            batch: NonZeroUsize::MIN,
+            aim: Aim::Apply,
+        }
+    }
+
+    /// Remove the guests. A stray goes only when it is selected by its key, name or VMID.
+    pub fn destroy() -> Self {
+        Self { aim: Aim::Destroy, ..Self::apply() }
+    }
+
+    /// Give each selected guest a new boot disk from today's source. With neither a selection nor
+    /// `outdated_only` it is refused.
+    pub fn rebuild() -> Self {
+        Self { aim: Aim::Rebuild, ..Self::apply() }
+    }
+
+    /// Mark the unmarked guests that the fleet names by `vmid` or by name, and change nothing else.
+    pub fn adopt() -> Self {
+        Self { aim: Aim::Adopt, ..Self::apply() }
+    }
+
+    /// Whether it is [`Goal::destroy`].
+    pub fn destroys(&self) -> bool {
+        self.aim == Aim::Destroy
+    }
+}
