@@ -86,6 +86,10 @@ impl Convergence {
     }
 
     pub(crate) fn approves(&self, option: &str, property: Option<&str>) -> bool {
+        // Proxmox drops `boot` with its last device, and what was a change of its order is then one of the whole.
+        if option == "boot" {
+            return self.approves_part_of(option);
+        }
         self.approved.as_ref().is_none_or(|it| it.contains(&(option.to_owned(), property.map(str::to_owned))))
     }
 

@@ -117,7 +117,7 @@ async fn a_change_is_labelled_restart_exactly_when_it_stays_pending() {
 }
 
 #[tokio::test]
-async fn a_mount_point_grows_in_place_and_never_shrinks() {
+async fn c04_a_mount_point_grows_in_place_and_never_shrinks() {
     let lab = Lab::new().await;
     let sized = |size: &str| fleet(&format!("a: {{$CT, mp0: {{size: {size}, mp: /srv}}}}"));
     let vmid = lab.apply(&sized("10G")).await[0];

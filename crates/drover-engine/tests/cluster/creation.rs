@@ -107,7 +107,7 @@ async fn guests_go_where_the_least_memory_is_allocated() {
 }
 
 #[tokio::test]
-async fn rights_on_one_pool_are_enough() {
+async fn c20_rights_on_one_pool_are_enough() {
     let mut lab = Lab::new().await;
     lab.call("POST /pools", &[("poolid", "team")]).await;
     let grants = [

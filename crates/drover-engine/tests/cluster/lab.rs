@@ -40,6 +40,14 @@ pub(crate) fn selecting(mut goal: Goal, selectors: &[&str]) -> Goal {
     goal
 }
 
+/// An apply with the leave that these words name.
+pub(crate) fn with_leave(words: &str) -> Goal {
+    let mut goal = Goal::apply();
+    (goal.restart, goal.migrate) = (words.contains("restart"), words.contains("migrate"));
+    (goal.delete_disks, goal.rotate_secrets) = (words.contains("delete-disks"), words.contains("rotate-secrets"));
+    goal
+}
+
 /// Each change as `key path: old -> new (effect)`.
 pub(crate) fn changes(plan: &Plan) -> Vec<String> {
     let changes = plan.guests.iter().flat_map(|guest| guest.changes.iter().map(move |change| (guest, change)));
@@ -164,13 +172,34 @@ impl Lab {
 
     /// Applies a fleet, checks that this succeeds and settles, and gives the VMIDs. The writes stay on record.
     pub(crate) async fn apply(&self, wanted: &Wanted) -> Vec<u32> {
+        self.achieve(wanted, &Goal::apply()).await.1.guests.iter().filter_map(|guest| guest.vmid).collect()
+    }
+
+    /// The same for any goal that leaves the guests there.
+    pub(crate) async fn achieve(&self, wanted: &Wanted, goal: &Goal) -> (Plan, Report) {
         self.sim.record_requests();
-        let plan = self.plan(wanted).await;
+        let plan = self.plan_for(wanted, goal).await;
         assert!(!plan.has_errors(), "{:#?}", plan.diagnostics);
         let report = self.run(&plan).await;
         assert!(report.is_success(), "{report:#?}");
         self.assert_settled(wanted).await;
-        report.guests.iter().filter_map(|guest| guest.vmid).collect()
+        (plan, report)
+    }
+
+    /// Checks that each guest's volume is in its config, and on its node.
+    pub(crate) async fn assert_no_orphans(&self) {
+        let vmids = self.vmids().await;
+        for volume in self.sim.volumes() {
+            let Some(vmid) = volume.owner.filter(|&vmid| vmid != 9000) else { continue };
+            assert!(vmids.contains(&vmid), "{volume:?}");
+            let node = self.row(vmid).await["node"].as_str().map(str::to_owned);
+            let is_used = self
+                .config(vmid)
+                .await
+                .values()
+                .any(|text| text.contains(&volume.volid[volume.volid.find(':').unwrap() + 1..]));
+            assert!(is_used && (volume.node.is_none() || volume.node == node), "{volume:?}");
+        }
     }
 
     /// Checks that there is nothing to do, and that applying that makes no write.

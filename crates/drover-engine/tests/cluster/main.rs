@@ -4,14 +4,21 @@
 
 #![cfg(test)]
 
+mod adoption;
 mod changes;
 mod clones;
 mod creation;
+mod detaching;
 mod disks;
 mod faults;
+mod ha;
 mod lab;
+mod migration;
 mod order;
 mod ownership;
+mod rebuilds;
 mod refusals;
+mod restarts;
 mod setbacks;
+mod templates;
 mod variety;

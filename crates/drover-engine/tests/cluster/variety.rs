@@ -46,7 +46,7 @@ async fn guests_settle_on_every_type_of_storage() {
 }
 
 #[tokio::test]
-async fn a_guest_under_ha_is_really_stopped_started_and_removed() {
+async fn c22_a_guest_under_ha_is_really_stopped_started_and_removed() {
     for release in [Release::V8, Release::V9] {
         // Not instant, so that the HA manager's round comes after the task that asks for it has ended.
         let lab = Lab::with(None, |settings| (settings.release, settings.time_scale) = (release, 0.005)).await;

@@ -17,6 +17,7 @@ use self::progress::{Decision, Milestone, Progress};
 pub use self::step::{HaStep, Next, Sight, Step};
 use crate::Mark;
 use crate::config::Config;
+use crate::existing::Swap;
 use crate::job::{Birth, Fallback, Job, Original, Work};
 use crate::snapshot::Place;
 use crate::vmid::LONGEST_WALK;
@@ -151,6 +152,9 @@ impl<'a> Attempt<'a> {
             self.progress.is_in_doubt = true;
             return Next::Await { lock: lock.to_owned(), is_half_made: false }.into();
         }
+        let rebuild = self.job.convergence().and_then(|work| work.rebuild.as_ref());
+        self.progress.has_swapped |=
+            rebuild.is_some_and(|it| Swap::of(place.kind, config, &mark, &it.slot) == Swap::Done);
         let turn = Turn { job: self.job, place, config, mark: &mark, progress: &self.progress };
         match &self.job.work {
             Work::Converge(work) => turn.converge(work),

@@ -53,6 +53,8 @@ pub(super) struct Progress {
     pub(super) half_written: BTreeSet<String>,
     /// The CD-ROM drives that were not in the boot order before they were written.
     pub(super) unbootable: BTreeSet<String>,
+    /// The new boot disk has been seen in its slot.
+    pub(super) has_swapped: bool,
     /// Where the donor of a new boot disk is or was to be, and its config once it is whole.
     pub(super) donor: Option<(Place, Option<Config>)>,
 }

@@ -16,10 +16,6 @@ const PLACEHOLDER_SIZE: DiskSize = DiskSize::from_bytes(64 << 20);
 const STAGING_PATH: &str = "/drover-rebuild";
 
 impl Turn<'_> {
-    fn swap(self, rebuild: &Rebuild) -> Swap {
-        Swap::of(self.place.kind, self.config, self.mark, &rebuild.slot)
-    }
-
     pub(super) fn rebuild(self, work: &Convergence) -> Option<Decision> {
         let rebuild = work.rebuild.as_ref()?;
         if let Some(leftover) = rebuild.leftover.clone().filter(|_| self.progress.lacks(&Milestone::Cleared)) {
@@ -27,8 +23,9 @@ impl Turn<'_> {
         }
         let staging = staging_slot(self.place.kind);
         let holds_old = |slot| self.config.slot_of(self.place.kind, &rebuild.old) == Some(slot);
-        match self.swap(rebuild) {
+        match Swap::of(self.place.kind, self.config, self.mark, &rebuild.slot) {
             Swap::Done => holds_old(staging).then(|| self.configure([(staging, String::new())]).into()),
+            _ if self.progress.has_swapped => None,
             _ if !holds_old(&rebuild.slot) || self.config.is_on("protection") => {
                 Some(give_up("it was changed after the plan was made; run again to see a new plan".to_owned()))
             }
