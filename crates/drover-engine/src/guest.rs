@@ -97,7 +97,7 @@ impl<'a> Worker<'a> {
             }
         }
         let told = words(&place, step);
-        self.journal.begin(if self.is_delegated { told.map(|it| format!("{it} (for its new disk)")) } else { told });
+        self.journal.begin(if self.is_delegated { told.map(|it| format!("{it} (temporary)")) } else { told });
         if makes || destroys {
             self.report(|report| report.exists = None);
         }

@@ -23,6 +23,9 @@ pub(crate) fn words(place: &Place, step: &Step) -> Option<String> {
     Some(match step {
         Step::Create { .. } => format!("creating {place}"),
         Step::Clone { source, .. } => format!("cloning {} to {place}", source.place.vmid),
+        Step::Configure { writes, .. } if writes.values().all(String::is_empty) => {
+            format!("removing {}", writes.keys().cloned().collect::<Vec<_>>().join(", "))
+        }
         Step::Configure { .. } => "configuring".to_owned(),
         Step::Record { .. } => return None,
         Step::Resize { disk, size, .. } => format!("growing {disk} to {size}"),
