@@ -30,7 +30,7 @@ pub(crate) fn satisfies(path: (&str, Option<&str>), spec: &ValueSpec, stored: Op
         ("vmgenid", None) => wanted == "1" && stored != "0",
         ("machine", Some("type")) => is_pinned_form(stored, wanted),
         ("hostpci", Some("host")) => pci_addresses(stored).eq(pci_addresses(wanted)),
-        (_, Some("macaddr" | "hwaddr")) => stored.eq_ignore_ascii_case(wanted),
+        (_, Some("macaddr" | "hwaddr")) | ("usb", Some("host")) => stored.eq_ignore_ascii_case(wanted),
         _ => match spec.value_type() {
             ValueType::Integer | ValueType::Number => numbers(stored, wanted).is_some_and(|(a, b)| a == b),
             ValueType::List => split_list(stored).eq(split_list(wanted)),
