@@ -30,7 +30,7 @@ pub(crate) async fn with_connection<T>(
 
     let outcome = async {
         let server = simulator.serve((Ipv4Addr::LOCALHOST, 0).into()).await?;
-        work(connection_to(&server).map_err(unusable)?).await
+        work(connection_to(&server, &simulator.password()).map_err(unusable)?).await
     };
     let outcome = outcome.await;
     simulator.close().await?;
@@ -70,9 +70,10 @@ async fn open_when_free(path: &Path, settings: Settings, context: &Context) -> R
     }
 }
 
-fn connection_to(server: &Server) -> Result<Connection, SetupError> {
+/// With a token, Proxmox would refuse bind mounts and a node's devices, and so they could not be tried.
+fn connection_to(server: &Server, password: &str) -> Result<Connection, SetupError> {
     let trust = Trust::Fingerprint(server.fingerprint().parse()?);
-    Ok(Connection::new(server.url().parse()?, Credentials::token(server.token())?, trust))
+    Ok(Connection::new(server.url().parse()?, Credentials::password("root@pam", password)?, trust))
 }
 
 fn state_file() -> Result<PathBuf, Failure> {
