@@ -13,6 +13,7 @@ mod disks;
 mod faults;
 mod ha;
 mod lab;
+mod media;
 mod migration;
 mod order;
 mod ownership;
