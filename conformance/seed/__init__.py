@@ -1,0 +1,1 @@
+"""The seed images that drover uploads, as outside readers see them."""
