@@ -1,10 +1,10 @@
 //! `export`, and the way from an existing cluster to a fleet: `export`, `adopt`, and a plan with no change.
 
-use drover_sim::{Release, Settings, Simulator};
+use drover_sim::Release;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{Lab, ONE_VM, SHOP, User};
+use crate::support::{Lab, ONE_VM, SHOP};
 
 const STORAGES: &str = "storages:
   - id: local
@@ -80,22 +80,16 @@ const GROWN: &str = r##"
       features: mount=nfs;cifs,nesting=1
       nameserver: 192.0.2.1 192.0.2.2
       net0: name=eth0,bridge=vmbr0,ip=dhcp
+      lxc.idmap: [u 0 100000 500, g 0 100000 500]
+      lxc.cap.drop: ""
   - {type: lxc, vmid: 201, node: pve2, config: {unprivileged: 1, template: 1, rootfs: "local-lvm:2"}}"##;
 
 /// A cluster that has these guests, and `root@pam` as its user.
 pub(crate) async fn lab_of(release: Release, guests: &str) -> Lab {
-    let mut settings = Settings::default();
-    settings.release = release;
-    settings.log = std::env::var_os("DROVER_TEST_TRAFFIC").map(Into::into);
     let scene = format!("format: 1\npools: [{{id: team}}]\n{STORAGES}\nguests: {guests}");
-    let cluster = Simulator::from_scene(&scene, settings).unwrap();
-    let server = cluster.serve(([127, 0, 0, 1], 0).into()).await.unwrap();
-    let mut user = User::new();
-    user.set("DROVER_URL", server.url());
-    user.set("DROVER_FINGERPRINT", server.fingerprint());
-    user.set("DROVER_USER", "root@pam");
-    user.set("DROVER_PASSWORD", &cluster.password());
-    Lab { cluster, server, user }
+    let mut lab = Lab::of(release, Some(&scene)).await;
+    lab.log_in_as_root();
+    lab
 }
 
 fn keys(file: &Value) -> Vec<&str> {
@@ -107,17 +101,20 @@ async fn take_over(lab: &Lab, flags: &str) -> String {
     let file = lab.run(&format!("export {flags}")).await.exits(0).stdout;
     lab.user.write_fleet(&file);
     lab.run("validate").await.exits(0);
+    lab.cluster.record_requests();
     lab.run("adopt --yes").await.exits(0);
+    for write in lab.writes() {
+        let is_mark = |name: &String| ["description", "digest", "tags"].contains(&name.as_str());
+        assert!(write.path.ends_with("/config") && write.params.keys().all(is_mark), "{write:#?}");
+    }
     lab.cluster.record_requests();
     lab.run("apply --yes").await.exits(0);
-    let writes: Vec<_> = lab.writes().into_iter().filter(|write| !write.path.ends_with("/access/ticket")).collect();
-    assert!(writes.is_empty(), "{writes:#?}\n{file}");
+    assert_eq!(lab.writes(), [], "{file}");
     assert_eq!(lab.run(&format!("export {flags}")).await.exits(0).stdout, file);
     file
 }
 
 #[tokio::test]
-#[ignore = "the planner lacks this"]
 async fn a_grown_cluster_is_exported_and_adopted_with_no_change() {
     for (release, flags) in [(Release::V8, ""), (Release::V9, ""), (Release::V9, "--json")] {
         let lab = lab_of(release, GROWN).await;
@@ -135,7 +132,6 @@ async fn a_grown_cluster_is_exported_and_adopted_with_no_change() {
 }
 
 #[tokio::test]
-#[ignore = "the planner lacks this"]
 async fn a_pending_change_is_exported_as_made() {
     let lab = lab_of(Release::V9, GROWN).await;
     lab.by_hand("PUT", "/nodes/pve1/qemu/100/config", &[("cores", "4"), ("bios", "ovmf"), ("delete", "agent")]).await;
@@ -147,7 +143,6 @@ async fn a_pending_change_is_exported_as_made() {
 }
 
 #[tokio::test]
-#[ignore = "the planner lacks this"]
 async fn a_fleets_guests_keep_its_name_and_their_keys() {
     let lab = Lab::applied(SHOP).await;
     lab.by_hand("PUT", &format!("{}/config", lab.path_of("web-1").await), &[("name", "www")]).await;

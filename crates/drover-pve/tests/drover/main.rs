@@ -5,6 +5,7 @@
 mod api;
 mod bad_input;
 mod connection;
+mod examples;
 mod export;
 mod failures;
 mod inventory;

@@ -1,9 +1,10 @@
 //! Guest configs as `qm config` and `pct config` print them: each is pasted, applied, and then needs no change.
 
+use drover_sim::Release;
 use serde_json::Value;
 
 use crate::export::lab_of;
-use crate::support::{Ended, OS_TEMPLATE, User, text};
+use crate::support::{Ended, Lab, OS_TEMPLATE, User, text};
 
 const KEY: &str = "AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g";
 const UUID: &str = "0b2c7d0e-58d3-4f0a-9d5e-2c6a7c1f0a11";
@@ -37,7 +38,7 @@ impl Made {
 
     /// On a cluster with an ISO, by the one login that may use a node's own devices.
     async fn by_root(config: &str) -> Self {
-        Self::by(&lab_of(drover_sim::Release::V9, "[]").await.user, "", config).await
+        Self::by(&lab_of(Release::V9, "[]").await.user, "", config).await
     }
 
     #[track_caller]
@@ -57,6 +58,67 @@ impl Made {
         assert!(self.apply.stderr.contains(words), "no `{words}` in {}", self.apply);
         self
     }
+}
+
+/// A cluster whose guest 300 has the `stored` options, and was adopted by a file with the `pasted` ones.
+async fn adopted(kind: &str, stored: &str, pasted: &str) -> Lab {
+    let lab = lab_of(Release::V9, &format!("[{{type: {kind}, vmid: 300, node: pve1, config: {{{stored}}}}}]")).await;
+    lab.user.write_fleet(&fleet(&format!("type: {kind}\n{pasted}")));
+    lab.run("adopt --yes").await.exits(0);
+    lab
+}
+
+#[tokio::test]
+async fn another_spelling_of_what_a_vm_has_is_no_change() {
+    let keys = format!("sshkeys: ssh-ed25519%20{KEY}%20a%40b%0A%0A");
+    for (stored, same, other) in [
+        ("tags: ' '", "tags:  ", "tags: a"),
+        ("hostpci0: '0000:03:00,,pcie=1'", "hostpci0: 0000:03:00,pcie=1", "hostpci0: 0000:03:00,,pcie=0"),
+        ("hostpci1: '0b:00'", "hostpci1: 0000:0b:00", "hostpci1: 0b:00.0"),
+        (
+            "net0: 'e1000=02:00:00:00:00:01,bridge=vmbr1'",
+            "net0: model=e1000,macaddr=02:00:00:00:00:01,bridge=vmbr1",
+            "net0: virtio=02:00:00:00:00:01,bridge=vmbr1",
+        ),
+        ("cpu: 'host,flags=+aes;-pcid'", "cpu: flags=+aes;-pcid,cputype=host", "cpu: host,flags=+aes"),
+        ("args: '-cpu host,kvm=off'", "args: -cpu host,kvm=off", "args: kvm=off,-cpu host"),
+        ("scsi1: 'local-lvm:1,backup=no'", "scsi1: local-lvm:vm-300-disk-0,backup=0", "scsi1: {backup: yes}"),
+        ("scsi1: 'local-lvm:2'", "scsi1: local-lvm:vm-300-disk-0,size=2097152K", "scsi1: {size: 2252M}"),
+        (
+            "sata1: 'local:iso/x.iso,media=cdrom'",
+            "sata1: local:iso/x.iso,media=cdrom,size=9G",
+            "sata1: none,media=cdrom",
+        ),
+        ("usb0: 'host=1A2B:3C4D'", "usb0: host=1A2B:3C4D", "usb0: host=1A2B:3C4E"),
+        ("hotplug: 'disk,network'", "hotplug: network,disk", "hotplug: 0"),
+        (&keys, &format!("sshkeys: ssh-ed25519 {KEY} a@b"), &format!("sshkeys: ssh-ed25519%20{KEY}%20a%2540b")),
+    ] {
+        let lab = adopted("qemu", stored, same).await;
+        for (pasted, code) in [(same, 0), (other, 3)] {
+            println!("{stored} against {pasted}");
+            lab.user.write_fleet(&fleet(&format!("type: qemu\nstorage: local-lvm\n{pasted}")));
+            lab.run("plan --exit-code").await.exits(code);
+        }
+    }
+}
+
+#[tokio::test]
+async fn raw_lines_are_compared_in_order_and_never_written() {
+    let stored = "rootfs: 'local-lvm:4', lxc.idmap: [u 0 100000 500, g 0 100000 500], lxc.cap.drop: ''";
+    let lab = adopted("lxc", stored, "lxc.idmap: u 0 100000 500\nlxc.cap.drop: \nlxc.idmap: g 0 100000 500").await;
+    assert_eq!(lab.run("plan --exit-code").await.exits(0).stderr, "");
+    lab.user.write_fleet(&fleet("type: lxc\nlxc.idmap: g 0 100000 500\nlxc.idmap: u 0 100000 500"));
+    lab.cluster.record_requests();
+    let apply = lab.run("apply --yes").await.exits(0);
+    assert!(apply.stderr.contains("/etc/pve/lxc/300.conf on pve1") && lab.writes().is_empty(), "{apply}");
+}
+
+#[tokio::test]
+async fn a_container_that_lacks_unprivileged_is_privileged() {
+    let lab = adopted("lxc", "rootfs: 'local-lvm:4'", "rootfs: local-lvm:vm-300-disk-0,size=4G").await;
+    lab.run("plan --exit-code").await.exits(0);
+    lab.user.write_fleet(&fleet("type: lxc\nunprivileged: 1"));
+    lab.run("plan").await.refuses(2, "unprivileged");
 }
 
 #[tokio::test]
@@ -80,7 +142,6 @@ async fn a_section_is_refused_before_anything_is_written() {
 }
 
 #[tokio::test]
-#[ignore = "the planner lacks this"]
 async fn raw_lines_are_printed_in_order_for_adding_by_hand() {
     let config = "rootfs: local-lvm:4\nlxc.idmap: u 0 100000 500\nlxc.cap.drop: \nlxc.idmap: g 0 100000 500";
     let user = User::new();
@@ -189,7 +250,6 @@ async fn generated_values_are_not_copied() {
 }
 
 #[tokio::test]
-#[ignore = "the planner lacks this"]
 async fn a_privileged_containers_config_does_not_silently_make_an_unprivileged_one() {
     let config = "arch: amd64\nhostname: old\nnet0: name=eth0,bridge=vmbr0,hwaddr=BC:24:11:00:00:01,ip=dhcp,type=veth\n\
                   ostype: debian\nrootfs: local-lvm:vm-210-disk-0,size=8G\nswap: 512";

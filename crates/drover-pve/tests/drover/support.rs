@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{fmt, fs};
 
-use drover_sim::{LoggedRequest, Server, Settings, Simulator};
+use drover_sim::{LoggedRequest, Release, Server, Settings, Simulator};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -162,17 +162,34 @@ pub(crate) struct Lab {
 
 impl Lab {
     pub(crate) async fn new(fleet: &str) -> Self {
+        let lab = Self::of(Release::V9, None).await;
+        lab.user.write_fleet(fleet);
+        lab
+    }
+
+    /// The cluster that `scene` describes, or the default one.
+    pub(crate) async fn of(release: Release, scene: Option<&str>) -> Self {
         let mut settings = Settings::default();
+        settings.release = release;
         settings.log = std::env::var_os("DROVER_TEST_TRAFFIC").map(Into::into);
-        let cluster = Simulator::new(settings);
+        let cluster = match scene {
+            Some(scene) => Simulator::from_scene(scene, settings).unwrap(),
+            None => Simulator::new(settings),
+        };
         let server = cluster.serve(([127, 0, 0, 1], 0).into()).await.unwrap();
         let mut user = User::new();
         user.set("DROVER_URL", server.url());
         user.set("DROVER_FINGERPRINT", server.fingerprint());
         user.set("DROVER_TOKEN", server.token());
-        user.write_fleet(fleet);
         cluster.record_requests();
         Self { cluster, server, user }
+    }
+
+    /// Goes on as `root@pam` with a password, the one login that may use a node's own paths and devices.
+    pub(crate) fn log_in_as_root(&mut self) {
+        self.user.unset("DROVER_TOKEN");
+        self.user.set("DROVER_USER", "root@pam");
+        self.user.set("DROVER_PASSWORD", &self.cluster.password());
     }
 
     /// A cluster that already has the fleet's guests.
