@@ -61,6 +61,11 @@ impl Client {
         Ok(Self(Arc::new(Shared { transport, watcher: Watcher::default(), login })))
     }
 
+    /// Who is calling: the user or the token's id, as in `root@pam` or `ops@pve!ci`.
+    pub fn identity(&self) -> &str {
+        self.0.login.credentials.identity()
+    }
+
     /// Makes any call, and returns the answer's `data`. A write is never sent twice, unless it was refused unread.
     pub async fn call(&self, request: &Request) -> Result<Value, Error> {
         let Shared { transport, login, .. } = &*self.0;
