@@ -9,8 +9,8 @@ use crate::{Mark, is_secret_option, ssh_keys};
 
 /// What is shown in the place of a secret.
 pub const MASK: &str = "********";
-/// Above this, Proxmox stores this.
-const MOST_CPU_UNITS: f64 = 10_000.0;
+/// Proxmox stores the nearest value within these.
+const CPU_UNITS: (f64, f64) = (1.0, 10_000.0);
 
 /// Whether `stored` satisfies `wanted`. `path` is the option's name without its number, and the property if any.
 pub(crate) fn satisfies(path: (&str, Option<&str>), spec: &ValueSpec, stored: Option<&str>, wanted: &str) -> bool {
@@ -18,7 +18,8 @@ pub(crate) fn satisfies(path: (&str, Option<&str>), spec: &ValueSpec, stored: Op
     match path {
         _ if stored == wanted => true,
         ("cpuunits", None) => {
-            numbers(stored, wanted).is_some_and(|(a, b)| a.min(MOST_CPU_UNITS) == b.min(MOST_CPU_UNITS))
+            let kept = |units: f64| units.clamp(CPU_UNITS.0, CPU_UNITS.1);
+            numbers(stored, wanted).is_some_and(|(a, b)| kept(a) == kept(b))
         }
         ("tags", None) | ("cpu", Some("flags")) | (_, Some("trunks" | "mount" | "mountoptions")) => {
             set(stored) == set(wanted)

@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod adoption;
+mod chains;
 mod changes;
 mod clones;
 mod creation;
@@ -17,9 +18,11 @@ mod media;
 mod migration;
 mod order;
 mod ownership;
+mod pending;
 mod rebuilds;
 mod refusals;
 mod restarts;
 mod setbacks;
+mod starting;
 mod templates;
 mod variety;

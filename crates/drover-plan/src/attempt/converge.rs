@@ -11,7 +11,12 @@ use crate::{Change, Mark};
 
 impl Turn<'_> {
     pub(super) fn converge(self, work: &Convergence) -> Decision {
-        let first = self.doubt(work).or_else(|| self.final_stop(work)).or_else(|| self.rebuild(work));
+        let first = self
+            .doubt(work)
+            .or_else(|| self.restore_boot_order(work))
+            .or_else(|| self.recall(work))
+            .or_else(|| self.final_stop(work))
+            .or_else(|| self.rebuild(work));
         if let Some(decision) = first {
             return decision;
         }
@@ -42,7 +47,7 @@ impl Turn<'_> {
     }
 
     /// What it takes from here, with the guest running or not as it is now.
-    fn edit(self, work: &Convergence) -> Edit {
+    pub(super) fn edit(self, work: &Convergence) -> Edit {
         let (progress, leave) = (self.progress, work.target.leave);
         let has_password = progress.has_written("cipassword");
         let stage = match Stage::of(self.mark, progress.is_running) {

@@ -1,5 +1,6 @@
 //! Decides a guest's next step from a fresh look at it. First tries, reruns and lost answers all come through here.
 
+mod boot_order;
 mod converge;
 mod destroy;
 mod placing;
@@ -9,9 +10,7 @@ mod seed;
 mod step;
 mod writes;
 
-use std::collections::BTreeMap;
-
-use drover_schema::{GuestKind, split_list};
+use drover_schema::GuestKind;
 
 use self::progress::{Decision, Milestone, Progress};
 pub use self::step::{HaStep, Next, Sight, Step};
@@ -111,15 +110,9 @@ impl<'a> Attempt<'a> {
         let Decision { next, reaches } = self.decide(sight);
         self.progress.underway = reaches;
         if let (Next::Do(Step::Configure { writes, .. }), Sight::Guest(_, config)) = (&next, sight) {
-            self.note_drives(writes, config);
+            self.progress.meant_for_boot = boot_order::meant(writes, config);
         }
         next
-    }
-
-    fn note_drives(&mut self, writes: &BTreeMap<String, String>, config: &Config) {
-        let order = config.boot_order().unwrap_or_default();
-        let drives = writes.iter().filter(|(_, text)| text.contains("media=cdrom")).map(|(slot, _)| slot);
-        self.progress.unbootable.extend(drives.filter(|slot| !split_list(&order).any(|it| it == *slot)).cloned());
     }
 
     fn decide(&mut self, sight: &Sight) -> Decision {

@@ -51,8 +51,8 @@ pub(super) struct Progress {
     pub(super) is_in_doubt: bool,
     /// Options of a write that failed. Proxmox takes a VM's one by one, and leaves those before a fault pending.
     pub(super) half_written: BTreeSet<String>,
-    /// The CD-ROM drives that were not in the boot order before they were written.
-    pub(super) unbootable: BTreeSet<String>,
+    /// What the last write should have led to, if it may have upset the boot order.
+    pub(super) meant_for_boot: Option<Config>,
     /// The new boot disk has been seen in its slot.
     pub(super) has_swapped: bool,
     /// Where the donor of a new boot disk is or was to be, and its config once it is whole.

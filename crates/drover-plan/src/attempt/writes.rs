@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use drover_schema::split_list;
-
 use super::{Decision, Milestone, Step, Turn, give_up};
 use crate::edit::Edit;
 use crate::job::Convergence;
@@ -14,6 +12,17 @@ use crate::{Change, is_secret_option};
 type Writes = BTreeMap<String, String>;
 
 impl Turn<'_> {
+    /// Calls off the removal of what is wanted. After a shutdown it would come back with a new volume or MAC.
+    pub(super) fn recall(self, work: &Convergence) -> Option<Decision> {
+        let settings = &work.target.settings;
+        let is_due = |key: &str| self.config.is_leaving(key) && settings.wants(key) && work.approves_part_of(key);
+        // A boot order may name a device that is no longer there.
+        let keys = settings.iter().map(|(key, _)| key).filter(|key| is_due(key) && *key != "boot");
+        let writes: Vec<_> = keys.filter_map(|key| Some((key, self.config.active(key)?.to_owned()))).collect();
+        let may_stop = work.power.restarts || work.power.wanted == Some(false) || work.rebuild.is_some();
+        (may_stop && !writes.is_empty()).then(|| self.configure(writes).into())
+    }
+
     /// The mark first learns which slot each volume had, so that a later `--delete-disks` knows what `unset` means.
     pub(super) fn detach(self, work: &Convergence, edit: &Edit) -> Option<Decision> {
         let is_due =
@@ -49,7 +58,7 @@ impl Turn<'_> {
             let step = Step::Resize { disk: disk.clone(), size: *size, digest: self.config.digest() };
             self.once(Milestone::Resized(disk.clone()), step)
         });
-        resize.or_else(|| self.restore_boot_order(work)).or_else(|| self.write_options(work, edit))
+        resize.or_else(|| self.write_options(work, edit))
     }
 
     fn write_options(self, work: &Convergence, edit: &Edit) -> Option<Decision> {
@@ -104,17 +113,6 @@ impl Turn<'_> {
             *tags = if tags.is_empty() { tag.to_owned() } else { format!("{tags};{tag}") };
         }
         is_tagging
-    }
-
-    /// Proxmox adds each CD-ROM drive that is written to the boot order.
-    fn restore_boot_order(self, work: &Convergence) -> Option<Decision> {
-        let order = self.config.boot_order()?;
-        let wanted = work.target.settings.get("boot").and_then(|boot| boot.properties.get("order")).unwrap_or_default();
-        let stays =
-            |device: &&str| !self.progress.unbootable.contains(*device) || split_list(wanted).any(|it| it == *device);
-        let restored: Vec<&str> = split_list(&order).filter(stays).collect();
-        let differs = !restored.is_empty() && restored.len() < split_list(&order).count();
-        differs.then(|| self.configure([("boot", format!("order={}", restored.join(";")))]).into())
     }
 
     /// The values that a failed write left pending. Only those that are sent again take effect without a restart,

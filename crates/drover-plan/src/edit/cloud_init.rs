@@ -54,7 +54,7 @@ impl Editor<'_> {
             .clone()
             .find(|key| is_cloud_init(key))
             .or_else(|| written.find(|key| *key == "name" || changes_card(key)))?;
-        self.settings.get(key).map(|it| it.origin).or(self.settings.removals.get(key).copied())
+        self.origin_of(key)
     }
 
     pub(super) fn named_cloud_init_slot(&self) -> Option<&str> {

@@ -36,6 +36,15 @@ impl Editor<'_> {
         let twice = self.shared("volume", volume);
         self.edit.problems.extend(problems.into_iter().flatten().chain(twice));
         self.hold_back_boot_order();
+        self.show_dropped_boot_disk();
+    }
+
+    fn show_dropped_boot_disk(&mut self) {
+        let is_ordered = self.edit.writes.contains_key("boot") && self.property("boot", "order").is_some();
+        if let Some(disk) = self.afterwards("bootdisk").filter(|_| is_ordered && self.stage != Stage::Unborn) {
+            let change = Change::new("bootdisk", Some(disk), None, self.cold_effect());
+            self.edit.changes.push(change.remarking("the boot order takes its place"));
+        }
     }
 
     /// A device that is attached only after a restart cannot be in the boot order before.
@@ -54,9 +63,14 @@ impl Editor<'_> {
         let is_loose = machine.as_deref().is_none_or(|it| matches!(it, "pc" | "q35" | "virt"));
         let is_untouched = !self.edit.writes.contains_key("machine") && !self.config.is_pending("machine");
         if self.kind == GuestKind::Qemu && self.stage != Stage::Unborn && becomes_windows && is_loose && is_untouched {
-            let change =
-                Change::new("machine", machine.as_deref(), machine.as_deref().or(Some("pc")), self.cold_effect());
-            self.edit.changes.push(change.of_property("type").remarking("Proxmox pins its version for Windows"));
+            let is_unset = self.settings.removes("machine")
+                || self.settings.get("machine").is_some_and(|it| it.removals.contains("type"));
+            let (new, remark) = match is_unset {
+                true => (None, "Proxmox pins its version for Windows, and `unset` takes that back"),
+                false => (machine.as_deref().or(Some("pc")), "Proxmox pins its version for Windows"),
+            };
+            let change = Change::new("machine", machine.as_deref(), new, self.cold_effect());
+            self.edit.changes.push(change.of_property("type").remarking(remark));
         }
     }
 
@@ -65,11 +79,11 @@ impl Editor<'_> {
         self.edit.writes.get(key).map(String::as_str).or_else(|| self.config.get(key)).filter(|text| !text.is_empty())
     }
 
-    fn property(&self, key: &str, name: &str) -> Option<String> {
+    pub(super) fn property(&self, key: &str, name: &str) -> Option<String> {
         lookup(self.kind, key)?.format()?.split(self.afterwards(key)?).ok()?.remove(name)
     }
 
-    fn memory(&self) -> Option<u64> {
+    pub(super) fn memory(&self) -> Option<u64> {
         self.property("memory", "current").map_or(Some(512), |text| text.parse().ok())
     }
 
@@ -83,7 +97,7 @@ impl Editor<'_> {
         let mut involved =
             [key].into_iter().chain(bound.split(" and ")).filter(|key| self.edit.writes.contains_key(*key));
         let written = involved.next().filter(|_| value > most)?;
-        let origin = self.settings.get(written).map(|it| it.origin).or(self.settings.removals.get(written).copied())?;
+        let origin = self.origin_of(written)?;
         let problem = Diagnostic::error("invalid-value", format!("`{key}` is more than the {bound} allow"));
         Some(problem.at(origin, format!("`{key}` would be {value}, and may be {most} at most")))
     }
@@ -103,7 +117,7 @@ impl Editor<'_> {
     }
 
     /// The error for a written option that has the same `what` as another.
-    fn shared(&self, what: &str, of: impl Fn(&str) -> Option<String>) -> Option<Diagnostic> {
+    pub(super) fn shared(&self, what: &str, of: impl Fn(&str) -> Option<String>) -> Option<Diagnostic> {
         let unwritten = self.config.iter().map(|(key, _)| key).filter(|key| !self.edit.writes.contains_key(*key));
         let mut holders: HashMap<String, &str> = unwritten.filter_map(|key| Some((of(key)?, key))).collect();
         self.edit.writes.keys().find_map(|key| {

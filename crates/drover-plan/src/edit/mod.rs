@@ -9,6 +9,7 @@ mod moves;
 mod properties;
 mod removals;
 mod seed;
+mod starting;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -115,6 +116,8 @@ impl Target {
                 _ if setting.spec.role() == Role::CreateOnly && !is_unborn => {}
                 _ if traits(kind, setting.spec).follows_creation && is_unborn => {}
                 _ if setting.only_removes() && editor.config.get(key).is_none() => {}
+                // Proxmox ignores it beside a boot order, and drops it whenever that is written.
+                "bootdisk" if !is_unborn && editor.property("boot", "order").is_some() => {}
                 _ if setting.spec.is_volume() => editor.volume(key, setting),
                 _ if setting.spec.format().is_some() => editor.properties(key, setting, &setting.properties),
                 "description" => editor.notes(&setting.text, setting.origin),
@@ -129,6 +132,7 @@ impl Target {
         editor.inherited_disks();
         editor.cloud_init();
         editor.coherence();
+        editor.starting();
         editor.edit
     }
 }
@@ -149,6 +153,11 @@ struct Editor<'a> {
 impl Editor<'_> {
     fn is_running(&self) -> bool {
         self.stage == Stage::Grown { is_running: true }
+    }
+
+    /// Where an option was written or unset.
+    fn origin_of(&self, key: &str) -> Option<Origin> {
+        self.settings.get(key).map(|it| it.origin).or(self.settings.removals.get(key).copied())
     }
 
     /// What it costs to write `new`, or with an empty one to remove the option.

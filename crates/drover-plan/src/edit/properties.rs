@@ -6,6 +6,7 @@ use super::{Editor, Stage};
 use crate::compare::satisfies;
 use crate::settings::Setting;
 use crate::table::{self, traits};
+use crate::volume::{Backing, Volume};
 use crate::{Change, Diagnostic, Origin, Sourced};
 
 impl Editor<'_> {
@@ -83,8 +84,13 @@ impl Editor<'_> {
             return Some(spec.print(properties));
         }
         let is_known = |(name, _): &(&str, &str)| spec.format().is_some_and(|format| format.property(name).is_some());
-        let known =
-            spec.print(&properties.iter().filter(is_known).map(|(name, value)| (name.into(), value.into())).collect());
+        let mut known: Properties =
+            properties.iter().filter(is_known).map(|(name, value)| (name.into(), value.into())).collect();
+        // Proxmox adds this after its own check, and could then not read what it had stored.
+        if spec.is_volume() && Volume::of(spec, &known).backing == Backing::CloudInit {
+            known.set("media", "cdrom");
+        }
+        let known = spec.print(&known);
         let for_release = self.target.release.map_or(Ok(()), |release| spec.validate(key, &known, release));
         let Err(fault) = for_release.and_then(|()| spec.interpret(key, &known)) else {
             return Some(spec.print(properties));

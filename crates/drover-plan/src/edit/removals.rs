@@ -29,6 +29,25 @@ impl Editor<'_> {
                 (_, spec) => self.remove_option(key, spec),
             }
         }
+        if self.leave.restarts {
+            self.foresee_detaches();
+        }
+    }
+
+    /// The restart also completes what an earlier run, or someone else, began to detach.
+    fn foresee_detaches(&mut self) {
+        let in_effect = self.config.inherited();
+        for (key, volume) in in_effect.volumes(self.kind) {
+            if self.config.is_leaving(key) && !self.settings.wants(key) {
+                let kept = volume.disk_name().filter(|name| self.owns(name));
+                self.config.to_mut().remove(key);
+                kept.into_iter().for_each(|name| self.config.to_mut().add_unused(name));
+            }
+        }
+    }
+
+    fn owns(&self, volume: &str) -> bool {
+        self.mark.as_ref().is_none_or(|mark| owner(volume) == Some(mark.vmid))
     }
 
     fn remove_option(&mut self, key: &str, spec: Option<&OptionSpec>) {
@@ -56,8 +75,7 @@ impl Editor<'_> {
         let Some(text) = self.config.get(key).or(self.config.active(key)).map(str::to_owned) else { return };
         let volume = Volume::stored(spec, &text);
         let name = volume.as_ref().and_then(Volume::disk_name);
-        let is_own = |name: &&str| self.mark.as_ref().is_none_or(|mark| owner(name) == Some(mark.vmid));
-        let kept = name.filter(is_own);
+        let kept = name.filter(|name| self.owns(name));
         let frees = kept.filter(|name| self.leave.deletes_disks && !self.is_named(name));
         let effect = if self.config.is_leaving(key) { self.cold_effect() } else { self.effect(key, spec, "") };
         let waits = effect == Effect::Restart && !self.leave.restarts;
@@ -147,8 +165,10 @@ impl Editor<'_> {
             |key: &str| self.edit.detaches.contains_key(key) || self.edit.writes.get(key).is_some_and(String::is_empty);
         if split_list(&order).any(goes) {
             let rest = split_list(&order).filter(|key| !goes(key)).collect::<Vec<_>>().join(";");
+            let text = format!("order={rest}");
+            let effect = lookup(self.kind, "boot").map_or(self.cold_effect(), |spec| self.effect("boot", spec, &text));
             let rest = Some(rest.as_str()).filter(|rest| !rest.is_empty());
-            self.edit.changes.push(Change::new("boot", Some(&order), rest, self.cold_effect()).of_property("order"));
+            self.edit.changes.push(Change::new("boot", Some(&order), rest, effect).of_property("order"));
         }
     }
 }

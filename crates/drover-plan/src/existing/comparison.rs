@@ -25,6 +25,8 @@ pub(super) fn compare(
 ) -> impl FnOnce() -> Config + use<> {
     let (kind, target) = (found.listed.place.kind, &mut work.target);
     let stays_up = work.power.was_running && work.power.wanted != Some(false);
+    // A guest that is stopped takes its pending changes, as in a restart.
+    target.leave.restarts |= work.power.was_running && !stays_up;
     let stage = Stage::of(&found.mark, stays_up && renewed.is_none());
     let mut config = renewed.unwrap_or_else(|| found.config.clone());
     if let Some(journey) = &work.journey {

@@ -81,7 +81,9 @@ impl<'a> Planner<'a> {
         let was_running = view.live(found.listed).running == Some(true);
         let stated = guest.state.as_ref().map(|state| state.value == State::Running);
         let wanted = stated.or(standing.and_then(Standing::should_run)).or(settings.wants_template().map(|_| false));
-        let resumes = guest.wants(State::Running) && was_running && view.is_paused(found.listed);
+        // With `freeze` a VM is meant to be paused once it has started.
+        let is_frozen = found.config.active("freeze") == Some("1");
+        let resumes = guest.wants(State::Running) && was_running && !is_frozen && view.is_paused(found.listed);
         Power { was_running, wanted, resumes, is_in_doubt: found.mark.owes(RESTART), ..Power::default() }
     }
 

@@ -105,6 +105,11 @@ impl Settings {
         self.removals.contains_key(key)
     }
 
+    /// Whether the guest is to have this option.
+    pub(crate) fn wants(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|setting| !setting.only_removes())
+    }
+
     /// Where it is asked that the guest be a template.
     pub(crate) fn wants_template(&self) -> Option<Origin> {
         self.template.as_ref().filter(|template| template.value).map(|template| template.origin)
