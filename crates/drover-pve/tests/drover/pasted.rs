@@ -95,7 +95,6 @@ async fn another_spelling_of_what_a_vm_has_is_no_change() {
     ] {
         let lab = adopted("qemu", stored, same).await;
         for (pasted, code) in [(same, 0), (other, 3)] {
-            println!("{stored} against {pasted}");
             lab.user.write_fleet(&fleet(&format!("type: qemu\nstorage: local-lvm\n{pasted}")));
             lab.run("plan --exit-code").await.exits(code);
         }

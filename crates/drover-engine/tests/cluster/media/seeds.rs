@@ -254,7 +254,6 @@ async fn a_create_or_an_edit_killed_at_any_write_is_finished_with_one_seed() {
                 assert!(write > 3);
                 break;
             }
-            println!("killed at write {write} of {:?}", lab.verbs());
             lab.apply(&wanted).await;
             lab.only_seed("second").await;
             assert!(lab.is_running(VMID).await);
@@ -268,16 +267,14 @@ async fn a_move_killed_at_any_write_is_finished_with_one_seed() {
     for write in 1.. {
         let lab = without_shared_isos().await;
         lab.apply(&vm(&["scsi0: 'shared:1'", FIRST])).await;
-        lab.sim.record_requests();
         if !lab.run_killed_at(&lab.plan_for(&moved, &goal).await, write).await {
             assert!(write > 3);
             break;
         }
-        println!("killed at write {write} of {:?}", lab.verbs());
         lab.carry_out(&moved, &goal).await;
         lab.assert_settled(&moved).await;
         let seed = lab.only_seed("first").await;
-        assert_eq!(lab.seeds(), [format!("pve2 {seed}")]);
+        assert_eq!(lab.seeds(), [format!("pve2 {seed}")], "killed at write {write}");
     }
 }
 
