@@ -78,6 +78,13 @@ async fn definition(
     if let Some(lock) = options.get("lock").filter(|lock| matches!(lock.as_str(), "create" | "clone" | "destroyed")) {
         return Err(Undefined::Unfinished(lock.clone()));
     }
+    // Proxmox leaves in an option that waits to be removed, if its value is 0.
+    if options.values().any(|value| value == "0") {
+        let request = guest.reference().request(Method::Get, &["pending"]);
+        let rows = client.call(&request).await.map_err(Undefined::Unreadable)?;
+        let leaving = rows.as_array().into_iter().flatten().filter(|row| row.get("delete").is_some());
+        leaving.filter_map(|row| row.get("key")?.as_str()).for_each(|key| drop(options.remove(key)));
+    }
     options.iter_mut().filter(|(key, _)| is_secret_option(key)).for_each(|(_, value)| MASK.clone_into(value));
     let lines = config.get("lxc").and_then(Value::as_array).into_iter().flatten();
     let raw_lines = lines.filter_map(|line| Some((scalar(line.get(0)?)?, scalar(line.get(1)?)?))).collect();

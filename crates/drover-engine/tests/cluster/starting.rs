@@ -45,3 +45,12 @@ async fn a_frozen_vm_and_a_share_of_no_processor_time_settle() {
     assert_eq!(lab.on(100, "GET /status/current", &[]).await["qmpstatus"], "paused");
     assert_eq!(lab.config(101).await["cpuunits"], "1");
 }
+
+#[tokio::test]
+async fn a_device_is_not_removed_for_the_loss_of_its_path_while_the_file_names_it() {
+    let lab = Lab::new().await;
+    lab.apply(&fleet("a: {$CT, vmid: 100}")).await;
+    lab.on(100, "PUT /config", &[("dev0", "/dev/net/tun")]).await;
+    let wanted = fleet("a: {$CT, dev0: {deny-write: false}, unset: [dev0.path]}");
+    assert_eq!(codes(&lab.refusal(&wanted, &Goal::apply()).await), ["invalid-value"]);
+}

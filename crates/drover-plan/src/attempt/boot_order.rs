@@ -11,21 +11,33 @@ use super::{Decision, Turn};
 use crate::config::Config;
 use crate::job::Convergence;
 
-/// The config that these writes should lead to, if Proxmox may meddle with its boot order.
-pub(super) fn meant(writes: &BTreeMap<String, String>, config: &Config) -> Option<Config> {
-    let invites = |(key, text): (&String, &String)| text.contains("media=cdrom") || text.is_empty() && key != "boot";
-    writes.iter().any(invites).then(|| config.after(writes))
+/// What a write should make of `boot`.
+pub(super) struct Meant {
+    config: Config,
+    removed: Vec<String>,
+}
+
+/// `None` for writes that leave the order alone.
+pub(super) fn meant(writes: &BTreeMap<String, String>, config: &Config) -> Option<Meant> {
+    let removed = writes.iter().filter(|(key, text)| text.is_empty() && *key != "boot").map(|(key, _)| key.clone());
+    let removed: Vec<String> = removed.collect();
+    let meddles = !removed.is_empty() || writes.values().any(|text| text.contains("media=cdrom"));
+    meddles.then(|| Meant { config: config.after(writes), removed })
 }
 
 impl Turn<'_> {
     pub(super) fn restore_boot_order(self, work: &Convergence) -> Option<Decision> {
-        let meant = self.progress.meant_for_boot.as_ref()?;
+        let Meant { config: meant, removed } = self.progress.meant_for_boot.as_ref()?;
         let (order, present) = (meant.boot_order(), self.config.boot_order().unwrap_or_default());
-        let devices = split_list(order.as_deref().unwrap_or_default());
-        let devices: Vec<&str> = devices.filter(|device| self.config.get(device).is_some()).collect();
+        let listed = || split_list(order.as_deref().unwrap_or_default());
+        let exists = |device: &&str| self.config.get(device).is_some();
         let is_whole = order.is_some() || meant.get("boot").is_some() == self.config.get("boot").is_some();
-        // An order that still lists a device which is missing for another reason is not this run's doing.
-        if is_whole && (devices.iter().copied().eq(split_list(&present)) || order.as_ref() == Some(&present)) {
+        let stays = |device: &&str| exists(device) || !removed.iter().any(|key| key == device);
+        let devices: Vec<&str> = listed().filter(exists).collect();
+        // A device that was missing before is no reason to write, but Proxmox takes no order that names one.
+        if is_whole
+            && (listed().filter(stays).eq(split_list(&present)) || devices.iter().copied().eq(split_list(&present)))
+        {
             return None;
         }
         let text = match order {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::boot_order::Meant;
 use super::{Next, Step};
 use crate::config::Config;
 use crate::snapshot::Place;
@@ -52,7 +53,7 @@ pub(super) struct Progress {
     /// Options of a write that failed. Proxmox takes a VM's one by one, and leaves those before a fault pending.
     pub(super) half_written: BTreeSet<String>,
     /// What the last write should have led to, if it may have upset the boot order.
-    pub(super) meant_for_boot: Option<Config>,
+    pub(super) meant_for_boot: Option<Meant>,
     /// The new boot disk has been seen in its slot.
     pub(super) has_swapped: bool,
     /// Where the donor of a new boot disk is or was to be, and its config once it is whole.

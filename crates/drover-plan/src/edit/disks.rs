@@ -160,7 +160,8 @@ impl Editor<'_> {
 
     /// The slot or `unusedN` that has this volume.
     fn holder_of(&self, name: &str) -> Option<String> {
-        self.config.slot_of(self.kind, name).or_else(|| self.config.unused_slot_of(name)).map(str::to_owned)
+        let holder = self.config.slot_of(self.kind, name).or_else(|| self.config.unused_slot_of(name));
+        holder.map(str::to_owned).or_else(|| self.leaving_slot(|volume| volume.disk_name() == Some(name)))
     }
 
     fn adjust_slot(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {

@@ -109,9 +109,10 @@ impl Target {
         let config = Cow::Borrowed(config);
         let mut editor = Editor { target: self, settings, config, mark, stage, leave, kind, edit: Edit::default() };
         editor.removals();
+        let kept = settings.iter().filter(|(key, setting)| editor.keep_from_leaving(key, setting));
+        let kept: Vec<&str> = kept.map(|(key, _)| key).collect();
         for (key, setting) in settings.iter() {
             let is_unborn = stage == Stage::Unborn;
-            let is_kept = editor.keep_from_leaving(key, setting);
             match key {
                 _ if setting.spec.role() == Role::CreateOnly && !is_unborn => {}
                 _ if traits(kind, setting.spec).follows_creation && is_unborn => {}
@@ -124,7 +125,7 @@ impl Target {
                 "tags" => editor.tags(setting.spec, &setting.text),
                 _ => editor.scalar(key, setting),
             }
-            if is_kept {
+            if kept.contains(&key) {
                 editor.resend(key);
             }
         }

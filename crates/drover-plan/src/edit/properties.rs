@@ -43,6 +43,10 @@ impl Editor<'_> {
         let mut merged = stored.clone();
         table::overlay(spec, &mut merged, &differing);
         removed.iter().for_each(|name| drop(merged.remove(name)));
+        // What is wanted stays, though it only repeats defaults.
+        if merged.is_empty() {
+            merged = wanted.clone();
+        }
         let text = if merged.is_empty() { Some(String::new()) } else { self.checked_text(key, setting, &merged) };
         let Some(text) = text else { return };
         let effect = self.effect(key, spec, &text);

@@ -38,6 +38,11 @@ pub(super) fn compare(
         target.storages = view.storages(&target.node).known();
     } else {
         edit = edit_of(view, target, &config, stage);
+        // The restart for a move serves all else that waits for one.
+        if !target.leave.restarts && edit.moves.iter().any(|it| it.is_cold) {
+            target.leave.restarts = true;
+            edit = edit_of(view, target, &config, stage);
+        }
         draft.plan.pending = config.pending();
         draft
             .plan

@@ -134,8 +134,8 @@ impl Applied<'_> {
             let [old, new] = [before, after].map(|view| view.disk(key).map(|disk| disk.content));
             ensure!(old.is_none() || old == new, "`{key}` has other data");
         }
-        for (key, parts) in self.file.options.iter().filter(|(key, _)| !before.next.contains_key(*key)) {
-            let owed = before.active_disk(key).or(volume_of(parts).and_then(|volid| before.named(volid)));
+        for (key, parts) in &self.file.options {
+            let owed = volume_of(parts).and_then(|volid| before.named(volid)).or(before.active_disk(key));
             let is_other = owed.zip(after.disk(key)).is_some_and(|(owed, disk)| owed.content != disk.content);
             ensure!(!is_other, "`{key}` was not given its data back");
         }

@@ -56,6 +56,7 @@ const SAMPLES: &[(&[&str], &[&str])] = &[
     (&["description"], &["Notes", "Two\n\n  lines: 100% #1 é"]),
     (&["device-id", "sub-device-id", "sub-vendor-id", "vendor-id"], &["0x10de", "0x8086"]),
     (&["dirid"], &["media"]),
+    (&["down"], &["60", "300"]),
     (&["entrypoint"], &["/sbin/init", "/bin/app --port 80"]),
     (&["env"], &["A=1", "PATH=/bin:/usr/bin"]),
     (&["flags"], &["+aes", "-pcid;+aes"]),

@@ -1,6 +1,6 @@
 //! What happens when a VM starts, and what can keep it from starting.
 
-use super::{KIND, cloud_init, devices, memory, pending};
+use super::{KIND, cloud_init, devices, drives, memory, pending};
 use crate::call::Call;
 use crate::cluster::Config;
 use crate::options;
@@ -18,6 +18,12 @@ pub(crate) async fn boot(call: &Call, mut config: Config) -> Outcome {
     }
     let has_image = cloud_init::generate(&mut config);
     call.scope().write_config(KIND, call.vmid(), &config)?;
+    // A cloud-init drive whose volume is gone gets a new one.
+    for drive in config.disks(KIND).iter().filter(|drive| drive.is_cloud_init()) {
+        if call.scope().volume_size(drive.volume()).is_err() {
+            drives::allocate_cloud_init(call, drive, &mut Vec::new()).await?;
+        }
+    }
     check_volumes(&call.scope(), &config)?;
     devices::require_all(&call.scope(), &config)?;
     check_hardware(&call.scope(), &config)?;

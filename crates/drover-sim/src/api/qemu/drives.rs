@@ -138,7 +138,7 @@ fn measure_existing(scope: &Scope<'_>, drive: &mut Disk) -> Outcome {
     Ok(())
 }
 
-async fn allocate_cloud_init(call: &Call, drive: &Disk, made: &mut Vec<String>) -> Outcome<String> {
+pub(super) async fn allocate_cloud_init(call: &Call, drive: &Disk, made: &mut Vec<String>) -> Outcome<String> {
     let storage = drive.storage().unwrap_or_default();
     let default_format = if call.scope().storage(storage)?.kind.supports_format("qcow2") { "qcow2" } else { "raw" };
     let format = drive.get("format").unwrap_or(default_format);
