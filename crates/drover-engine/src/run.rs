@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
                     let others: Vec<&str> = guest.after.iter().map(String::as_str).chain(source).collect();
                     format!(
                         "waiting for {}",
-                        if others.is_empty() { "its source".to_owned() } else { others.join(", ") }
+                        if others.is_empty() { "another guest".to_owned() } else { others.join(", ") }
                     )
                 }
             });

@@ -1,4 +1,6 @@
-//! The plan for taking an existing guest into a fleet. Only its mark is written.
+//! The plan for taking an existing guest into a fleet. Only its mark and the fleet's tag are written.
+
+use std::collections::HashMap;
 
 use crate::census::Owner;
 use crate::draft::{Context, Draft};
@@ -23,7 +25,9 @@ pub(crate) fn adopt(context: &Context, guest: &WantedGuest, namesakes: &[&Listed
     let Some(config) = view.config(&listed.place).known() else { return draft };
     let place = &listed.place;
     draft = Draft::new(key, Action::Adopt).at(place);
-    draft.problems.extend(other_type(guest, place));
+    draft
+        .problems
+        .extend(other_type(guest, place).map(|problem| problem.help("correct the type, or name another guest")));
     draft.problems.extend(config.get("lock").map(|lock| crate::existing::locked(place, lock, guest.key.origin)));
     let longest = Mark::new(&context.wanted.fleet.value, key, place.vmid, &"0".repeat(Mark::BORN_LENGTH));
     let problem = too_long(&longest.below(&Mark::notes(config.description())), guest.key.origin);
@@ -32,6 +36,20 @@ pub(crate) fn adopt(context: &Context, guest: &WantedGuest, namesakes: &[&Listed
     draft.plan.changes.push(Change::new("key", None, Some(key), Effect::Live).remarking(remark));
     draft.assign(&Mark { born: String::new(), ..longest }, place, Work::Adopt { digest: config.digest() });
     draft
+}
+
+/// Refuses all but the first key that would adopt one guest.
+pub(crate) fn refuse_rivals(guests: &[WantedGuest], drafts: &mut [Option<Draft>]) {
+    let mut takers = HashMap::new();
+    for (guest, draft) in guests.iter().zip(drafts) {
+        let Some(draft) = draft.as_mut().filter(|draft| draft.plan.action == Action::Adopt) else { continue };
+        if let Some(first) = takers.insert(draft.plan.vmid, &guest.key.value) {
+            let problem = Diagnostic::error("ambiguous-guest", "two keys would adopt one guest");
+            draft
+                .problems
+                .push(problem.at(guest.key.origin, format!("`{first}` names it too")).help("give each its `vmid`"));
+        }
+    }
 }
 
 fn choose<'a>(context: &Context<'a>, guest: &WantedGuest, namesakes: &[&'a Listed]) -> Result<&'a Listed, Diagnostic> {

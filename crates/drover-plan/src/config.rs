@@ -1,11 +1,11 @@
 //! A guest's options as Proxmox holds them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use drover_schema::{DiskSize, GuestKind, lookup, split_list};
 
 use crate::compare::shown;
-use crate::mark::CONFIGURE;
+use crate::mark::{CONFIGURE, Detached};
 use crate::seed::Seed;
 use crate::volume::{Backing, Volume, allocation_text, is_firmware, rewritten, volume_key};
 use crate::{Difference, Mark, MarkError};
@@ -159,6 +159,12 @@ impl Config {
 
     pub(crate) fn unused_slot_of(&self, name: &str) -> Option<&str> {
         self.unused().find(|(_, unused)| *unused == name).map(|(key, _)| key)
+    }
+
+    /// Those of the mark's detached volumes that the guest has, or is about to have, as unused ones.
+    pub(crate) fn still_detached(&self, mark: &Mark) -> BTreeSet<Detached> {
+        let is_there = |it: &Detached| self.unused_slot_of(&it.volume).is_some() || self.is_leaving(&it.slot);
+        mark.detached().into_iter().filter(is_there).collect()
     }
 
     /// The devices that a VM tries to boot from, unless it has the old form of `boot`.

@@ -73,6 +73,8 @@ impl Departure<'_> {
         for (key, text) in self.config.inherited().iter() {
             journey.is_cold |= self.check_device(key, text, problems);
         }
+        let is_live = self.is_running && !journey.is_cold;
+        problems.extend(volumes.iter().find_map(|(slot, volume)| self.snapshotted(slot, volume, at_source, is_live)));
         journey
     }
 
@@ -96,6 +98,23 @@ impl Departure<'_> {
     fn linked(&self, slot: &str) -> Diagnostic {
         let why = format!("its `{slot}` rests on a template's disk, on local storage");
         self.refusal(why, "first move that disk to another storage, which makes it a full copy")
+    }
+
+    /// The error for a local volume whose snapshots cannot come along. On ZFS, replication may have sent them already.
+    fn snapshotted(&self, slot: &str, volume: &Volume, at_source: Storages, is_live: bool) -> Option<Diagnostic> {
+        let storage =
+            at_source.find(volume.storage.as_deref()?).filter(|storage| !storage.is_shared && !self.is_copy)?;
+        let name = volume.disk_name()?;
+        let can_travel = match (storage.plugin.as_str(), self.place.kind) {
+            ("zfspool", _) | ("btrfs", GuestKind::Lxc) => true,
+            (plugin, GuestKind::Qemu) => !is_live && (plugin == "btrfs" || name.ends_with(".qcow2")),
+            (_, GuestKind::Lxc) => false,
+        };
+        let snapshot = *(!can_travel).then(|| self.view.snapshots_of(self.place, name))?.first()?;
+        Some(self.refusal(
+            format!("its `{slot}` is on local storage, and in the snapshot `{snapshot}`"),
+            "delete its snapshots first",
+        ))
     }
 
     /// Whether a drive's media or path is out of the way before the guest moves.
@@ -176,22 +195,24 @@ impl Departure<'_> {
         // A running guest arrives with its cards plugged in as they are.
         let bridge = named("bridge").filter(|_| self.is_running || !is_changed("bridge"));
         problems.extend(bridge.and_then(|bridge| missing_bridge(self.view, node, &bridge)));
-        let mapping = traits(kind, spec).mapping.and_then(|(kind, name)| Some((kind, named(name)?)));
+        let mapping_kind = traits(kind, spec).mapping;
+        let mapping = mapping_kind.and_then(|(kind, name)| Some((kind, named(name)?)));
         let is_raw = match spec.name() {
             "hostpci" | "usb" => properties.get("host").is_some_and(|host| host != "spice"),
             "serial" | "parallel" => text.starts_with('/'),
-            name => name == "ivshmem",
+            name => matches!(name, "dev" | "ivshmem"),
         };
-        if !is_raw && mapping.is_none() || kind == GuestKind::Lxc {
+        if !is_raw && mapping.is_none() {
             return false;
         }
         let goes = self.settings().removes(key) || self.config.is_leaving(key);
         if is_raw && !goes {
             let why = format!("its `{key}` is a device of {}", self.place.node);
-            problems
-                .push(self.refusal(why, format!("first give it a `mapping` that both nodes have, or unset `{key}`")));
+            let mapped =
+                if mapping_kind.is_some() { "first give it a `mapping` that both nodes have, or " } else { "" };
+            problems.push(self.refusal(why, format!("{mapped}unset `{key}`")));
         } else if self.is_running && !self.target.leave.restarts {
-            let why = format!("a running VM cannot take its `{key}` along");
+            let why = format!("a running guest cannot take its `{key}` along");
             problems.push(self.refusal(why, "add `--restart`, which shuts it down for the move"));
         }
         problems.extend(mapping.filter(|_| !goes).and_then(|(kind, id)| missing_mapping(self.view, node, kind, &id)));

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use drover_schema::DiskSize;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Serialize;
 
@@ -25,6 +26,8 @@ pub(crate) const START: &str = "start";
 pub(crate) const PLACE: &str = "place";
 /// The guest is shut down only for a while.
 pub(crate) const RESTART: &str = "restart";
+/// A rebuild has put the new boot volume in place, and has yet to free the old one.
+pub(crate) const FREE: &str = "free";
 
 /// The fields that a mark has only while some work needs them.
 #[derive(Clone, Copy)]
@@ -57,6 +60,14 @@ impl Memo {
             Self::NewSystem => "new-ostype=",
         }
     }
+}
+
+/// A volume that drover took out of a slot. Proxmox gives a freed volume's name to the next, so its size is kept too.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Detached {
+    pub(crate) slot: String,
+    pub(crate) size: Option<DiskSize>,
+    pub(crate) volume: String,
 }
 
 /// Says whose guest this is.
@@ -193,7 +204,7 @@ impl Mark {
     }
 
     pub(crate) fn without_rebuild(self) -> Self {
-        self.with(Memo::OldVolume, None).with(Memo::NewSource, None).with(Memo::NewSystem, None)
+        self.without(&[FREE]).with(Memo::OldVolume, None).with(Memo::NewSource, None).with(Memo::NewSystem, None)
     }
 
     pub(crate) fn owing(&self, step: &str) -> Self {
@@ -215,14 +226,21 @@ impl Mark {
         self
     }
 
-    /// Each slot that drover emptied, with the volume that it held.
-    pub(crate) fn detached(&self) -> BTreeSet<(String, String)> {
-        let list = self.memo(Memo::Detached).unwrap_or_default();
-        list.split(',').filter_map(|entry| entry.split_once('/')).map(|(a, b)| (a.to_owned(), b.to_owned())).collect()
+    pub(crate) fn detached(&self) -> BTreeSet<Detached> {
+        let entry = |text: &str| {
+            let mut parts = text.splitn(3, '/');
+            let (slot, size, volume) =
+                (parts.next()?.to_owned(), DiskSize::parse(parts.next()?), parts.next()?.to_owned());
+            Some(Detached { slot, size, volume })
+        };
+        self.memo(Memo::Detached).unwrap_or_default().split(',').filter_map(entry).collect()
     }
 
-    pub(crate) fn with_detached(self, detached: &BTreeSet<(String, String)>) -> Self {
-        let list = detached.iter().map(|(slot, volume)| format!("{slot}/{volume}")).collect::<Vec<_>>().join(",");
+    pub(crate) fn with_detached(self, detached: &BTreeSet<Detached>) -> Self {
+        let entry = |Detached { slot, size, volume }: &Detached| {
+            format!("{slot}/{}/{volume}", size.map(|size| size.to_string()).unwrap_or_default())
+        };
+        let list = detached.iter().map(entry).collect::<Vec<_>>().join(",");
         self.with(Memo::Detached, Some(list.as_str()).filter(|list| !list.is_empty()))
     }
 
@@ -285,8 +303,13 @@ mod tests {
     #[test]
     fn reads_and_writes_the_released_memos() {
         let text = "<!-- drover:1 fleet=a guest=b vmid=100 born=c to=pve2 on=tank seed=ide2 old=s:100/a.raw \
-                    new-from=clone:9/1-a new-ostype=alpine detached=mp0/s:100/a.raw,mp1/s:b -->";
-        let detached = [("mp0", "s:100/a.raw"), ("mp1", "s:b")].map(|(a, b)| (a.to_owned(), b.to_owned())).into();
+                    new-from=clone:9/1-a new-ostype=alpine detached=mp0/8G/s:100/a.raw,mp1//s:b -->";
+        let entry = |(slot, size, volume): (&str, _, &str)| Detached {
+            slot: slot.into(),
+            size: DiskSize::parse(size),
+            volume: volume.into(),
+        };
+        let detached = [("mp0", "8G", "s:100/a.raw"), ("mp1", "", "s:b")].map(entry).into();
         let memos = [
             (Memo::Node, "pve2"),
             (Memo::Storage, "tank"),

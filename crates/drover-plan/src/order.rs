@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use wildmatch::WildMatch;
 
+use crate::draft::Draft;
+use crate::ha;
 use crate::job::Gate;
 use crate::{Diagnostic, Sourced, Wanted, nearest};
 
@@ -12,8 +14,16 @@ use crate::{Diagnostic, Sourced, Wanted, nearest};
 pub(crate) struct Ordering<'a> {
     pub(crate) gate: Gate,
     pub(crate) pattern: Sourced<&'a str>,
-    /// Whether the waiters are clones of the one member.
-    pub(crate) is_of_clones: bool,
+    pub(crate) tie: Tie,
+}
+
+/// Why guests wait for others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tie {
+    After,
+    Clone,
+    /// HA moves no guest to a node that another of its `spread` group is on.
+    Room,
 }
 
 /// The fleet's gates. There are none if they would wait for each other.
@@ -32,7 +42,7 @@ pub(crate) fn orderings<'a>(wanted: &'a Wanted, problems: &mut Vec<Diagnostic>) 
                 }
                 members.retain(|&member| !spares_itself || member != position);
                 let pattern = Sourced::new(pattern.value.as_str(), pattern.origin);
-                orderings.push(Ordering { gate: Gate { waiters: Vec::new(), members }, pattern, is_of_clones: false });
+                orderings.push(Ordering { gate: Gate { waiters: Vec::new(), members }, pattern, tie: Tie::After });
                 orderings.len() - 1
             });
             orderings.get_mut(index).into_iter().for_each(|ordering| ordering.gate.waiters.push(position));
@@ -43,7 +53,7 @@ pub(crate) fn orderings<'a>(wanted: &'a Wanted, problems: &mut Vec<Diagnostic>) 
         let (Some(key), Some(source)) = (guest.cloned_key(), &guest.source) else { continue };
         let Some(&original) = keys.get(key) else { continue };
         let (gate, pattern) = (Gate { waiters: Vec::new(), members: vec![original] }, Sourced::new(key, source.origin));
-        clones.entry(original).or_insert(Ordering { gate, pattern, is_of_clones: true }).gate.waiters.push(position);
+        clones.entry(original).or_insert(Ordering { gate, pattern, tie: Tie::Clone }).gate.waiters.push(position);
     }
     orderings.extend(clones.into_values());
     match cycle(wanted, &orderings) {
@@ -53,6 +63,26 @@ pub(crate) fn orderings<'a>(wanted: &'a Wanted, problems: &mut Vec<Diagnostic>) 
         }
         None => orderings,
     }
+}
+
+/// Lets each guest under HA that moves wait for the one of its group that leaves that node.
+pub(crate) fn add_moves<'a>(
+    wanted: &'a Wanted,
+    orderings: &mut Vec<Ordering<'a>>,
+    drafts: &[Option<Draft>],
+) -> Option<Diagnostic> {
+    let moves = wanted.guests.iter().zip(drafts).enumerate().filter_map(|(position, (guest, draft))| {
+        let change = draft.as_ref()?.plan.changes.iter().find(|change| change.option == "node")?;
+        Some((position, guest.spread.as_ref().filter(|_| ha::is_wanted(guest))?, change))
+    });
+    let leavers: HashMap<_, _> =
+        moves.clone().map(|(position, group, change)| ((&group.value, &change.old), position)).collect();
+    let before = orderings.len();
+    orderings.extend(moves.filter_map(|(position, group, change)| {
+        let gate = Gate { waiters: vec![position], members: vec![*leavers.get(&(&group.value, &change.new))?] };
+        Some(Ordering { gate, pattern: Sourced::new(group.value.as_str(), group.origin), tie: Tie::Room })
+    }));
+    (orderings.len() > before).then(|| cycle(wanted, orderings))?
 }
 
 fn is_glob(pattern: &str) -> bool {
@@ -99,8 +129,11 @@ fn cycle(wanted: &Wanted, orderings: &[Ordering]) -> Option<Diagnostic> {
                     let keys = ring.iter().filter_map(|&vertex| Some(wanted.guests.get(vertex)?.key.value.as_str()));
                     let chain = keys.clone().chain(keys.take(1)).collect::<Vec<_>>().join(" after ");
                     let problem = Diagnostic::error("after-cycle", "guests wait for each other");
-                    let help =
-                        if ordering.is_of_clones { "a clone comes after its source" } else { "take out one `after`" };
+                    let help = match ordering.tie {
+                        Tie::After => "take out one `after`",
+                        Tie::Clone => "a clone comes after its source",
+                        Tie::Room => "HA lets no two of a group share a node; first move one of them to a free one",
+                    };
                     return Some(problem.at(ordering.pattern.origin, chain).help(help));
                 }
                 Some(next) => path.push(next),

@@ -6,6 +6,7 @@ use drover_schema::{GuestKind, lookup};
 
 use crate::census::Whereabouts;
 use crate::draft::Context;
+use crate::ha;
 use crate::settings::{Setting, Settings};
 use crate::snapshot::View;
 use crate::supplies::offer;
@@ -22,9 +23,8 @@ pub(crate) struct Placement<'a> {
 }
 
 /// The members of one `spread` group.
-#[derive(Default)]
 struct Group<'a> {
-    /// The key of the member on each node.
+    /// The key of the member on each node, or the VMID of one that only the HA rule still has.
     seated: HashMap<String, String>,
     /// Those that are yet to be made, or share a node, or are on one that they may not be on.
     standing: Vec<&'a WantedGuest>,
@@ -37,12 +37,19 @@ impl<'a> Placement<'a> {
         for listed in view.snapshot.guests.values().map(|listed| view.live(listed)).filter(|listed| !listed.template) {
             placement.allocate(&listed.place.node, listed.memory);
         }
+        let found =
+            whereabouts.iter().filter_map(|it| if let Whereabouts::Found(found) = it { Some(found) } else { None });
+        let own: BTreeSet<u32> = found.map(|found| found.mark.vmid).collect();
         let mut guests: Vec<_> = context.wanted.guests.iter().zip(whereabouts).collect();
         // Of two on one node, the one with less choice stays.
         guests.sort_by_key(|(guest, _)| (guest.nodes.is_empty(), guest.nodes.len()));
         for (guest, whereabouts) in guests.into_iter().filter(|(guest, _)| !guest.wants(State::Absent)) {
             let Some(name) = &guest.spread else { continue };
-            let group = placement.groups.entry(&name.value).or_default();
+            let group = placement.groups.entry(&name.value).or_insert_with(|| {
+                let others = ha::bound_by_spread(context, guest).filter(|listed| !own.contains(&listed.place.vmid));
+                let seated = others.map(|listed| (listed.place.node.clone(), listed.place.vmid.to_string())).collect();
+                Group { seated, standing: Vec::new() }
+            });
             match whereabouts.node().filter(|node| allows(guest, node) && !group.seated.contains_key(*node)) {
                 Some(node) => drop(group.seated.insert(node.to_owned(), guest.key.value.clone())),
                 None => group.standing.push(guest),
@@ -103,14 +110,13 @@ impl<'a> Placement<'a> {
     ) -> Result<Vec<&'a str>, Diagnostic> {
         let all = || self.view.snapshot.nodes.keys().map(String::as_str);
         let mut nodes: Vec<&str> = all().filter(|node| allows(guest, node)).collect();
-        if let (Some(favoured), Some(ha), false) = (favoured, &guest.ha, nodes.is_empty()) {
+        if let Some(favoured) = favoured.filter(|_| !nodes.is_empty()) {
             nodes.retain(|node| favoured.contains(*node));
             if nodes.is_empty() {
-                let problem = Diagnostic::error("no-node", "`node` and `ha` have no node in common");
-                let favoured = Vec::from_iter(favoured.clone()).join(" or ");
-                return Err(problem
-                    .at(ha.origin, format!("HA would move the guest to {favoured}"))
-                    .help("take `node` out"));
+                let problem = Diagnostic::error("no-node", "`node` and HA have no node in common");
+                let why = format!("HA keeps the guest on {}", Vec::from_iter(favoured.clone()).join(" or "));
+                let origin = guest.nodes.first().map_or(guest.key.origin, |node| node.origin);
+                return Err(problem.at(origin, why).help("take `node` out, or change `ha.nodes`"));
             }
         }
         if let (Some(group), Some(name), false) = (self.group(guest), &guest.spread, nodes.is_empty()) {

@@ -12,7 +12,7 @@ use crate::ha::Spreads;
 use crate::job::Gate;
 use crate::mark::index_tag;
 use crate::numbering::{self, Numbering};
-use crate::order::{Ordering, orderings};
+use crate::order::{Ordering, Tie, add_moves, orderings};
 use crate::placement::Placement;
 use crate::selection::select;
 use crate::snapshot::{Read, Snapshot, View};
@@ -38,11 +38,14 @@ pub fn plan(wanted: &Wanted, goal: &Goal, snapshot: &Snapshot) -> Result<Plan, V
 fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Plan {
     let wanted = context.wanted;
     let mut problems = fleet_problems(wanted);
-    let orderings = orderings(wanted, &mut problems);
+    let mut orderings = orderings(wanted, &mut problems);
     let covered = select(context, census, &mut problems);
     let mut drafts = Vec::new();
     let mut positions = Vec::new();
-    for draft in Planner::new(context, census, &covered).drafts(census, &covered) {
+    let mut planned = Planner::new(context, census, &covered).drafts(census, &covered);
+    adoption::refuse_rivals(&wanted.guests, &mut planned);
+    problems.extend(add_moves(wanted, &mut orderings, &planned));
+    for draft in planned {
         positions.push(draft.is_some().then_some(drafts.len()));
         drafts.extend(draft);
     }
@@ -169,7 +172,7 @@ fn unmet(context: &Context, census: &Census, ordering: &Ordering, positions: &[O
         |&index: &usize| Some((index, context.wanted.guests.get(index).filter(|it| !is_leaving(context, it))?));
     let is_selected = |index: usize| positions.get(index).is_some_and(Option::is_some);
     let is_missing = |index: usize| matches!(census.whereabouts.get(index), Some(Whereabouts::Missing { .. }));
-    let is_worth_telling = !ordering.is_of_clones && context.goal.aim == Aim::Apply;
+    let is_worth_telling = ordering.tie == Tie::After && context.goal.aim == Aim::Apply;
     ordering.gate.waiters.iter().filter_map(staying).find(|&(index, _)| is_selected(index) && is_worth_telling)?;
     let mut members = ordering.gate.members.iter().filter_map(staying);
     let (_, missing) = members.find(|&(index, _)| !is_selected(index) && is_missing(index))?;

@@ -5,6 +5,8 @@ use drover_schema::{DiskSize, GuestKind, OptionSpec, Properties, lookup};
 use crate::scalar::size_with_unit;
 
 pub(crate) const GIB: u64 = 1 << 30;
+/// Storages round a volume up, LVM by the most.
+pub(crate) const ROUNDING: u64 = 4 << 20;
 
 /// What is behind a drive or mount point.
 #[derive(Clone, Debug, PartialEq, Eq)]

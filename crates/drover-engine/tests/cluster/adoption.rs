@@ -8,7 +8,7 @@ use drover_plan::{Goal, Selector};
 use crate::lab::{Lab, changes, codes, fleet, fleet_with, outcomes};
 
 #[tokio::test]
-async fn adopting_writes_the_mark_and_nothing_else() {
+async fn adopting_writes_only_the_mark_and_the_tag() {
     let lab = Lab::new().await;
     for (vmid, name) in [("100", "a"), ("101", "other")] {
         lab.call("POST /nodes/pve1/qemu", &[("vmid", vmid), ("name", name), ("description", "Ask ops.")]).await;
@@ -17,8 +17,15 @@ async fn adopting_writes_the_mark_and_nothing_else() {
     let plan = lab.plan_for(&wanted, &Goal::adopt()).await;
     assert_eq!(codes(&plan), ["nothing-to-adopt"]);
     assert_eq!(outcomes(&lab.run(&plan).await), [Adopted, Adopted, Unchanged]);
-    assert!(lab.writes().iter().all(|write| write.params["description"].starts_with("Ask ops.\n\n<!-- drover:1")));
-    assert_eq!(changes(&lab.plan(&fleet("a: {cores: 2}\nb: {vmid: 101}")).await), ["a cores: 1 -> 2 (Live)"]);
+    let (config, writes) = (lab.config(100).await, lab.writes());
+    assert!(config["description"].starts_with("Ask ops.\n\n<!-- drover:1") && config["tags"] == "drover-lab");
+    assert!(
+        writes
+            .iter()
+            .flat_map(|write| write.params.keys())
+            .all(|it| ["description", "digest", "tags"].contains(&it.as_str()))
+    );
+    assert_eq!(changes(&lab.plan(&fleet("a: {name: c}\nb: {vmid: 101}")).await), ["a name: a -> c (Live)"]);
 }
 
 #[tokio::test]
@@ -67,4 +74,11 @@ async fn fleets_are_destroyed_by_name_and_age() {
         assert!(lab.run(&plan).await.is_success());
     }
     assert_eq!(lab.vmids().await, kept);
+}
+
+#[tokio::test]
+async fn two_keys_do_not_adopt_one_guest() {
+    let lab = Lab::new().await;
+    lab.call("POST /nodes/pve1/qemu", &[("vmid", "100"), ("name", "a")]).await;
+    assert_eq!(codes(&lab.refusal(&fleet("a: {cores: 1}\nb: {name: a}"), &Goal::adopt()).await), ["ambiguous-guest"]);
 }

@@ -125,3 +125,20 @@ async fn a_volume_that_is_attached_again_after_the_plan_is_not_freed() {
     lab.run(&plan).await;
     assert_eq!(lab.sim.content_of(100, "scsi2"), data);
 }
+
+#[tokio::test]
+async fn another_volume_that_got_a_detached_ones_name_is_not_freed() {
+    let lab = Lab::new().await;
+    lab.marked_vm("a", 100, &[("scsi1", "local-lvm:1")]).await;
+    let wanted = fleet("a: {unset: [scsi1]}");
+    lab.apply(&wanted).await;
+    for write in [("delete", "unused0"), ("scsi5", "local-lvm:9"), ("delete", "scsi5")] {
+        lab.on(100, "PUT /config", &[write]).await;
+        assert_eq!(
+            lab.plan(&wanted).await.has_work(),
+            write.1 != "scsi5",
+            "the mark is put right while the name is free"
+        );
+    }
+    assert_eq!(codes(&lab.refusal(&wanted, &with_leave("delete-disks")).await), ["another-volume"]);
+}

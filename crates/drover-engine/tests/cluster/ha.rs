@@ -102,3 +102,55 @@ async fn a_rule_of_someone_elses_is_left_alone() {
         ["ha-rule-conflict"]
     );
 }
+
+#[tokio::test]
+async fn turning_failback_on_needs_leave_if_it_would_move_the_guest() {
+    let lab = unhurried(Release::V9).await;
+    let wanted = |more: &str, failback| {
+        fleet(&format!("a: {{vmid: 100, {more} ha: {{nodes: ['pve1:2', pve2], failback: {failback}}}}}"))
+    };
+    lab.apply(&wanted("", false)).await;
+    lab.achieve(&wanted("node: pve2,", false), &with_leave("migrate")).await;
+    let (plan, _) = lab.achieve(&wanted("", true), &Goal::apply()).await;
+    assert_eq!((codes(&plan), lab.writes()), (vec!["other-node"], vec![]));
+}
+
+#[tokio::test]
+async fn a_node_that_ha_would_not_keep_the_guest_on_is_refused() {
+    for release in [Release::V8, Release::V9] {
+        let lab = Lab::of(release).await;
+        lab.apply(&fleet("a: {ha: {nodes: [pve1]}}")).await;
+        for guest in ["a: {node: pve2, ha: {nodes: [pve1]}}", "a: {node: pve2}"] {
+            assert_eq!(codes(&lab.refusal(&fleet(guest), &with_leave("migrate")).await), ["no-node"], "{guest}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn members_of_a_group_make_room_for_each_other_and_for_a_stray() {
+    let lab = unhurried(Release::V9).await;
+    let on = |a: &str, b: &str| {
+        fleet(&format!("a: {{vmid: 100, ha: true, spread: g, node: {a}}}\nb: {{ha: true, spread: g, node: {b}}}"))
+    };
+    lab.apply(&on("pve1", "pve2")).await;
+    assert_eq!(codes(&lab.refusal(&on("pve2", "pve1"), &with_leave("migrate")).await), ["after-cycle"]);
+    lab.achieve(&on("pve2", "pve3"), &with_leave("migrate")).await;
+    assert_eq!(lab.row(100).await["node"], "pve2");
+    let instead = fleet("a: {ha: true, spread: g}\nc: {ha: true, spread: g, node: [pve3]}");
+    assert_eq!(codes(&lab.refusal(&instead, &Goal::apply()).await), ["no-node"]);
+}
+
+#[tokio::test]
+async fn ranked_nodes_and_spread_are_refused_as_proxmox_would() {
+    let lab = Lab::of(Release::V9).await;
+    let ranked = "ha: {nodes: ['pve1:2', 'pve2:2', pve3]}";
+    assert_eq!(
+        codes(&lab.refusal(&fleet(&format!("a(1..2): {{spread: g, {ranked}}}")), &Goal::apply()).await),
+        ["ha-rule-conflict"]
+    );
+    lab.apply(&fleet(&format!("a(1..2): {{vmid: '10{{{{ index }}}}', {ranked}}}"))).await;
+    let rule =
+        [("rule", "apart"), ("type", "resource-affinity"), ("affinity", "negative"), ("resources", "vm:101,vm:102")];
+    let refusal = lab.sim.call("POST", "/cluster/ha/rules", &rule).await.unwrap_err();
+    assert!(format!("{refusal:?}").contains("multiple priorities"));
+}

@@ -140,3 +140,41 @@ async fn a_run_waits_for_the_migration_that_an_earlier_one_began() {
     assert_eq!(outcomes(&report), [Updated], "{report:#?}");
     lab.assert_settled(&wanted).await;
 }
+
+#[tokio::test]
+async fn a_snapshot_on_local_storage_and_a_containers_device_are_foreseen() {
+    let lab = Lab::new().await;
+    lab.apply(&fleet(
+        "vm: {vmid: 100, node: pve1, scsi0: 'local-lvm:1'}\nct(1..2): {$CT, vmid: '10{{ index }}', node: pve1}",
+    ))
+    .await;
+    for vmid in [100, 101] {
+        lab.on(vmid, "POST /snapshot", &[("snapname", "before")]).await;
+    }
+    lab.on(102, "PUT /config", &[("dev0", "/dev/ttyUSB0")]).await;
+    for key in ["vm", "ct1", "ct2"] {
+        let plan = lab.refusal(&fleet(&format!("{key}: {{node: pve2}}")), &with_leave("migrate")).await;
+        assert_eq!(codes(&plan), ["cannot-migrate"], "{key}");
+    }
+}
+
+#[tokio::test]
+async fn names_that_a_move_gives_to_other_volumes_are_no_error() {
+    let lab = Lab::new().await;
+    lab.marked_vm("a", 100, &[]).await;
+    for write in [
+        ("scsi0", "local-lvm:1"),
+        ("scsi1", "local-lvm:2"),
+        ("scsi2", "local-lvm:3"),
+        ("delete", "scsi0"),
+        ("delete", "unused0"),
+    ] {
+        lab.on(100, "PUT /config", &[write]).await;
+    }
+    let data = ["scsi1", "scsi2"].map(|slot| lab.sim.write_to(100, slot));
+    let wanted =
+        fleet("a: {node: pve2, scsi1: 'local-lvm:vm-100-disk-1,size=2G', scsi2: 'local-lvm:vm-100-disk-2,size=3G'}");
+    lab.achieve(&wanted, &with_leave("migrate")).await;
+    assert_eq!(codes(&lab.plan(&wanted).await), ["stale-volume-name"]);
+    assert_eq!(["scsi1", "scsi2"].map(|slot| lab.sim.content_of(100, slot)), data);
+}

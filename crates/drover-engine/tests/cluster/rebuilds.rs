@@ -118,3 +118,42 @@ async fn what_a_rebuild_would_harm_refuses_it() {
     lab.on(100, "POST /snapshot", &[("snapname", "before")]).await;
     assert_eq!(codes(&lab.refusal(&fleet("a: {clone: debian-13}"), &rebuilding()).await), ["in-snapshot"]);
 }
+
+#[tokio::test]
+async fn a_data_disk_that_has_come_first_in_the_boot_order_is_not_replaced() {
+    let lab = Lab::new().await;
+    for source in [format!("image: '{IMAGE}'"), "clone: debian-13".to_owned()] {
+        let wanted = |more: &str| fleet(&format!("a: {{{source}, vmid: 100, storage: local-lvm, scsi1: 9G, {more}}}"));
+        lab.apply(&wanted("")).await;
+        lab.on(100, "PUT /config", &[("boot", "order=scsi1;scsi0")]).await;
+        for more in ["", "boot: [scsi0]"] {
+            assert_eq!(codes(&lab.refusal(&wanted(more), &rebuilding()).await), ["cannot-rebuild"], "{source} {more}");
+        }
+        assert!(!lab.plan_for(&wanted("boot: [scsi1]"), &rebuilding()).await.has_errors());
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_names_the_old_volume_is_rebuilt_twice() {
+    let lab = Lab::new().await;
+    let wanted = fleet(&format!("a: {{image: '{IMAGE}', vmid: 100, scsi0: 'local-lvm:vm-100-disk-0,size=8G'}}"));
+    lab.apply(&wanted).await;
+    for _ in 0..2 {
+        let old = lab.sim.write_to(100, "scsi0");
+        lab.achieve(&wanted, &rebuilding()).await;
+        assert!(!is_kept(&lab, old));
+    }
+}
+
+#[tokio::test]
+async fn a_boot_disk_that_was_moved_in_between_is_not_taken_for_the_new_one() {
+    let lab = Lab::new().await;
+    let wanted = fleet("a: {clone: debian-13, vmid: 100, full: true}");
+    lab.apply(&wanted).await;
+    let old = lab.sim.write_to(100, "scsi0");
+    lab.sim.fail_next_task("qmshutdown", "VM quit/powerdown failed - got timeout");
+    lab.run(&lab.plan_for(&wanted, &rebuilding()).await).await;
+    lab.on(100, "POST /move_disk", &[("disk", "scsi0"), ("storage", "local-lvm"), ("delete", "1")]).await;
+    lab.achieve(&wanted, &rebuilding()).await;
+    assert!(!is_kept(&lab, old));
+}

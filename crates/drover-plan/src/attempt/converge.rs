@@ -30,8 +30,9 @@ impl Turn<'_> {
             .or_else(|| self.announce_seed(work, edit))
             .or_else(|| self.detach(work, edit))
             .or_else(|| self.free(work, edit))
+            .or_else(|| self.prepare_to_travel(work, edit))
             .or_else(|| self.tell_ha(work, 0..work.ha_first.len()))
-            .or_else(|| self.travel(work, edit))
+            .or_else(|| self.travel(work))
             .or_else(|| self.move_disk(work, edit))
             .or_else(|| self.write(work, edit))
             .or_else(|| self.seed(work, edit))
@@ -137,8 +138,7 @@ impl Turn<'_> {
 
     /// Strikes from the mark all that is done.
     fn close(self, work: &Convergence) -> Option<Decision> {
-        let mut detached = self.mark.detached();
-        detached.retain(|(slot, volume)| self.config.unused_slot_of(volume).is_some() || self.config.is_leaving(slot));
+        let detached = self.config.still_detached(self.mark);
         let seed = self.mark.memo(Memo::Seed).filter(|slot| self.config.is_pending(slot));
         let mark = Mark { guest: self.job.key.clone(), ..self.mark.made().without(&[START, RESTART]) };
         let mark = mark.without_rebuild().with(Memo::Seed, seed.as_deref()).with_detached(&detached);

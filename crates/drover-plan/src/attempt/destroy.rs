@@ -18,6 +18,7 @@ impl Turn<'_> {
             return give_up(format!("{} is protected", self.place));
         }
         self.once(Milestone::Stopped, if hard { Step::Stop } else { Step::Shutdown { forcing: true } })
+            .filter(|_| !self.config.is_on("template"))
             .or_else(|| self.sweep_all_seeds())
             .unwrap_or_else(|| self.removal())
     }

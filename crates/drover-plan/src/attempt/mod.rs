@@ -18,6 +18,7 @@ use crate::Mark;
 use crate::config::Config;
 use crate::existing::Swap;
 use crate::job::{Birth, Fallback, Job, Original, Work};
+use crate::mark::index_tag;
 use crate::snapshot::Place;
 use crate::vmid::LONGEST_WALK;
 
@@ -153,7 +154,7 @@ impl<'a> Attempt<'a> {
             Work::Converge(work) => turn.converge(work),
             Work::Destroy { hard, volumes } => turn.destroy(*hard, volumes),
             Work::Discard => turn.discard(),
-            Work::Adopt { .. } => Next::Done(Vec::new()).into(),
+            Work::Adopt { .. } => turn.tag(&index_tag(&mark.fleet)).unwrap_or_else(|| Next::Done(Vec::new()).into()),
         }
     }
 

@@ -8,15 +8,24 @@ use crate::job::{Convergence, Journey};
 use crate::volume::rewritten;
 
 impl Turn<'_> {
-    pub(super) fn travel(self, work: &Convergence, edit: &Edit) -> Option<Decision> {
-        let journey = work.journey.as_ref().filter(|journey| journey.node != self.place.node)?;
+    fn due_journey(self, work: &Convergence) -> Option<&Journey> {
+        work.journey.as_ref().filter(|journey| journey.node != self.place.node)
+    }
+
+    /// Before HA hears of other nodes, since it may then move the guest at once.
+    pub(super) fn prepare_to_travel(self, work: &Convergence, edit: &Edit) -> Option<Decision> {
+        let journey = self.due_journey(work)?;
         let is_cold = journey.is_cold || self.config.has_leaving();
-        let step = Step::Migrate { journey: journey.clone(), is_running: self.progress.is_running };
         self.drop_options(work, edit)
             .or_else(|| self.eject(journey))
             .or_else(|| (is_cold && work.power.restarts).then(|| self.pause(work)).flatten())
             .or_else(|| self.sweep_seeds(work))
-            .or_else(|| self.once(Milestone::Migrated, step))
+    }
+
+    pub(super) fn travel(self, work: &Convergence) -> Option<Decision> {
+        let journey = self.due_journey(work)?;
+        let step = Step::Migrate { journey: journey.clone(), is_running: self.progress.is_running };
+        self.once(Milestone::Migrated, step)
             .or_else(|| Some(give_up(format!("it was moved to {}, and is on {} now", journey.node, self.place.node))))
     }
 

@@ -6,7 +6,7 @@ use drover_schema::{DiskSize, GuestKind, lookup};
 use super::{Decision, Milestone, Next, Step, Turn, give_up};
 use crate::existing::{Swap, staging_slot};
 use crate::job::{Convergence, Job, Rebuild, Work};
-use crate::mark::Memo;
+use crate::mark::{FREE, Memo};
 use crate::volume::{allocation_text, rewritten, volume_key};
 use crate::{Mark, config::Config};
 
@@ -39,7 +39,7 @@ impl Turn<'_> {
         let Some((giver, Some(donor))) = &self.progress.donor else { return Some(Next::Delegate(job).into()) };
         let source = donor.mark().ok()??.from;
         let system = donor.get("ostype").filter(|_| self.place.kind == GuestKind::Lxc);
-        let mark = self.mark.clone().with(Memo::OldVolume, Some(&rebuild.old));
+        let mark = self.mark.without(&[FREE]).with(Memo::OldVolume, Some(&rebuild.old));
         let mark = mark.with(Memo::NewSource, source.as_deref()).with(Memo::NewSystem, system);
         if mark != *self.mark {
             return Some(self.record(&mark));
@@ -52,7 +52,8 @@ impl Turn<'_> {
     /// One write puts the new volume in the boot slot, with the old one's options, and tells the mark.
     fn exchange(self, rebuild: &Rebuild) -> Option<Decision> {
         let (kind, slot) = (self.place.kind, rebuild.slot.as_str());
-        let mark = Mark { from: self.mark.memo(Memo::NewSource), ..self.mark.clone() };
+        let mark = Mark { from: self.mark.memo(Memo::NewSource), ..self.mark.owing(FREE) }
+            .with(Memo::OldVolume, Some(&rebuild.old));
         let mut writes = vec![("description", mark.within(self.config.description()))];
         match kind {
             GuestKind::Qemu => {

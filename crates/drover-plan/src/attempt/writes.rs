@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Decision, Milestone, Step, Turn, give_up};
 use crate::edit::Edit;
 use crate::job::Convergence;
-use crate::mark::CONFIGURE;
+use crate::mark::{CONFIGURE, Detached};
 use crate::volume::rewritten;
 use crate::{Change, is_secret_option};
 
@@ -30,7 +30,10 @@ impl Turn<'_> {
         let due: Vec<_> = edit.detaches.iter().filter(|(slot, _)| is_due(slot)).collect();
         due.first()?;
         let mut detached = self.mark.detached();
-        detached.extend(due.iter().filter_map(|&(slot, volume)| Some((slot.clone(), volume.clone()?))));
+        let size = |slot| self.config.volume(self.place.kind, slot)?.size;
+        detached.extend(due.iter().filter_map(|&(slot, volume)| {
+            Some(Detached { slot: slot.clone(), size: size(slot), volume: volume.clone()? })
+        }));
         if detached != self.mark.detached() {
             return Some(self.record(&self.mark.clone().with_detached(&detached)));
         }
@@ -73,7 +76,7 @@ impl Turn<'_> {
             return Some(give_up(format!("`{path}` was changed after the plan was made; run again to see a new plan")));
         }
         writes.extend(self.stuck().into_iter().filter(|(option, _)| !edit.writes.contains_key(option)));
-        let is_tagging = self.add_index_tag(work, &mut writes);
+        let is_tagging = self.mark.owes(CONFIGURE) && self.add_index_tag(&work.target.index_tag, &mut writes);
         // In one write with a CD-ROM drive, Proxmox may keep either its own boot order or the one that it is sent.
         if writes.values().any(|value| value.contains("media=cdrom")) {
             writes.remove("boot");
@@ -103,9 +106,14 @@ impl Turn<'_> {
         writes
     }
 
-    fn add_index_tag(self, work: &Convergence, writes: &mut Writes) -> bool {
-        let tag = work.target.index_tag.as_str();
-        let lacks_tag = self.mark.owes(CONFIGURE) && !self.config.tags().any(|own| own.eq_ignore_ascii_case(tag));
+    /// Gives an adopted guest the tag by which it is found.
+    pub(super) fn tag(self, tag: &str) -> Option<Decision> {
+        let mut writes = Writes::new();
+        self.add_index_tag(tag, &mut writes).then(|| self.configure(writes).reaching([Milestone::Tagged]))
+    }
+
+    fn add_index_tag(self, tag: &str, writes: &mut Writes) -> bool {
+        let lacks_tag = !self.config.tags().any(|own| own.eq_ignore_ascii_case(tag));
         let is_tagging = lacks_tag && self.progress.lacks(&Milestone::Tagged);
         if is_tagging {
             let own = || self.config.tags().collect::<Vec<_>>().join(";");

@@ -2,7 +2,7 @@
 
 use drover_schema::{GuestKind, Release, Role, lookup};
 
-use crate::settings::{Settings, name_key};
+use crate::settings::{Setting, Settings, name_key};
 use crate::supplies::invalid_pool;
 use crate::volume::is_firmware;
 use crate::{Diagnostic, Origin, WantedGuest};
@@ -68,20 +68,24 @@ fn unfit_name(guest: &WantedGuest, kind: GuestKind) -> Option<Diagnostic> {
     Some(problem.at(guest.key.origin, "Proxmox takes only letters, digits, `-` and `.` in a name"))
 }
 
+/// Where a VM gets its image. `scsi1` beside an image is a second disk, and not the place for the first.
+pub(crate) fn image_slot(settings: &Settings) -> &str {
+    let is_boot_disk = |(key, setting): &(&str, &Setting)| {
+        matches!(key.trim_start_matches(char::is_alphabetic), "0")
+            && !is_firmware(key)
+            && setting.volume().is_disk()
+            && setting.properties.get("import-from").is_none()
+    };
+    settings.volumes().into_iter().find(is_boot_disk).map_or("scsi0", |(key, _)| key)
+}
+
 /// Makes `volume` a container's template, or a VM's boot disk with the hardware that cloud images expect.
 pub(crate) fn use_image(settings: &mut Settings, volume: &str, origin: Origin) {
     if settings.kind == GuestKind::Lxc {
         settings.or_default("ostemplate", volume, origin);
         return;
     }
-    // `scsi1` beside an image is a second disk, and not the place for the first.
-    let is_boot_disk = |(key, setting): &(&str, &crate::settings::Setting)| {
-        matches!(key.trim_start_matches(char::is_alphabetic), "0")
-            && !is_firmware(key)
-            && setting.volume().is_disk()
-            && setting.properties.get("import-from").is_none()
-    };
-    let slot = settings.volumes().into_iter().find(is_boot_disk).map_or("scsi0", |(key, _)| key).to_owned();
+    let slot = image_slot(settings).to_owned();
     if let Some(disk) = settings.or_default(&slot, "", origin) {
         disk.set("import-from", volume, origin);
     }

@@ -5,11 +5,9 @@ use drover_schema::{DiskSize, GuestKind, Properties};
 use super::{Editor, NeededFile, Stage};
 use crate::settings::{Setting, noun};
 use crate::storage::disk_content;
-use crate::volume::{Backing, GIB, Volume, allocation_text, is_firmware, volume_key};
+use crate::volume::{Backing, GIB, ROUNDING, Volume, allocation_text, is_firmware, volume_key};
 use crate::{Change, Diagnostic, Effect, Origin, Sourced};
 
-/// Storages round a volume up, LVM by the most.
-const ROUNDING: u64 = 4 << 20;
 /// What Proxmox gives a container that names no size.
 const DEFAULT_ROOT_SIZE: DiskSize = DiskSize::from_bytes(4 * GIB);
 
@@ -173,11 +171,16 @@ impl Editor<'_> {
             (Backing::Disk(name), Backing::Disk(_)) => {
                 if let Some(other) = name.as_deref().and_then(|name| self.holder_of(name)).filter(|other| other != key)
                 {
-                    return self.refuse_slot(
-                        key,
-                        setting,
-                        &format!("this volume is at `{other}`, and another is here"),
-                    );
+                    let why = format!("this volume is at `{other}`, and another is here");
+                    let is_renumbered =
+                        self.settings.wants(&other) && wanted.size.is_none_or(|it| Some(it) == present.size);
+                    if !is_renumbered {
+                        return self.refuse_slot(key, setting, &why);
+                    }
+                    let warning =
+                        Diagnostic::warning("stale-volume-name", format!("`{key}` keeps the volume that it has"));
+                    let help = "Proxmox numbers volumes anew when it moves them; write only the storage and size";
+                    self.edit.problems.push(warning.at(setting.origin, why).help(help));
                 }
                 if let Some(storage) = wanted.storage.clone() {
                     self.compare_storage(key, &Sourced::new(storage, setting.origin_of("storage")), present);

@@ -4,6 +4,7 @@ use drover_schema::{GuestKind, OptionSpec, lookup, split_list};
 
 use super::{Editor, Stage};
 use crate::compare::shown;
+use crate::mark::Detached;
 use crate::settings::Setting;
 use crate::volume::{Volume, owner, with_size_in_words};
 use crate::{Change, Diagnostic, Effect, Origin};
@@ -67,10 +68,11 @@ impl Editor<'_> {
     }
 
     fn vacate(&mut self, key: &str, spec: &OptionSpec, origin: Origin) {
-        let earlier = self.mark.iter().flat_map(|mark| mark.detached()).filter(|(slot, _)| slot == key);
-        let earlier: Vec<_> = earlier.filter(|(_, volume)| self.config.unused_slot_of(volume).is_some()).collect();
-        for (_, volume) in earlier.iter().filter(|_| self.leave.deletes_disks).cloned().collect::<Vec<_>>() {
-            self.free(key, &volume, &volume, origin);
+        let earlier =
+            self.mark.iter().flat_map(|mark| mark.detached()).filter(|it| it.slot == key && self.leave.deletes_disks);
+        for Detached { size, volume, .. } in earlier.collect::<Vec<_>>() {
+            let Some(unused) = self.config.unused_slot_of(&volume) else { continue };
+            self.free(key, &volume, &format!("{}, now {unused}", with_size_in_words(&volume, size)), origin);
         }
         let Some(text) = self.config.get(key).or(self.config.active(key)).map(str::to_owned) else { return };
         let volume = Volume::stored(spec, &text);

@@ -1,18 +1,18 @@
 //! Compares an existing guest's options with what is wanted, and says what the difference costs.
 
-use drover_schema::GuestKind;
+use drover_schema::{DiskSize, GuestKind};
 
 use crate::census::Found;
 use crate::config::Config;
 use crate::draft::Draft;
-use crate::edit::{Edit, Stage};
+use crate::edit::{Edit, Freeing, Stage};
 use crate::images::insert_isos;
 use crate::job::{Convergence, Journey};
 use crate::seed::Seed;
 use crate::snapshot::View;
 use crate::supplies::review;
 use crate::target::Target;
-use crate::volume::{rewritten, storage_of};
+use crate::volume::{ROUNDING, rewritten, storage_of};
 use crate::{Change, Diagnostic, Effect};
 
 /// `renewed` is the config once a rebuild has replaced the boot disk. Gives the way to the config that results.
@@ -102,6 +102,7 @@ fn mind_snapshots(view: &View, found: &Found, edit: &Edit, work: &mut Convergenc
     let place = &found.listed.place;
     for freeing in &edit.frees {
         work.doomed.insert(freeing.volume.clone());
+        draft.problems.extend(another_volume(view, found, freeing));
         let holders = view.snapshots_of(place, &freeing.volume);
         let problem = held_by_snapshots(&freeing.volume, &holders);
         draft.problems.extend(problem.map(|problem| problem.at(freeing.origin, "this would free it")));
@@ -116,6 +117,21 @@ fn mind_snapshots(view: &View, found: &Found, edit: &Edit, work: &mut Convergenc
             draft.problems.push(warning.at(moving.origin, "snapshots need the old volume, which is only detached"));
         }
     }
+}
+
+/// The error for a volume that only has the name of one that drover detached.
+fn another_volume(view: &View, found: &Found, freeing: &Freeing) -> Option<Diagnostic> {
+    let Freeing { volume, origin } = freeing;
+    let unused = found.config.unused_slot_of(volume)?;
+    let was = found.mark.detached().into_iter().find(|it| it.volume == *volume)?.size?;
+    let is =
+        view.volume_size(&found.listed.place.node, volume).known().filter(|is| is.abs_diff(was.bytes()) >= ROUNDING)?;
+    let problem = Diagnostic::error("another-volume", format!("{volume} is not the disk that drover detached"))
+        .at(*origin, format!("that had {was}, and this has {}", DiskSize::from_bytes(is)))
+        .help(format!(
+            "take `detached=` out of the mark in the guest's notes; `unset: [{unused}]` then frees this one"
+        ));
+    Some(problem)
 }
 
 pub(super) fn held_by_snapshots(volume: &str, snapshots: &[&String]) -> Option<Diagnostic> {

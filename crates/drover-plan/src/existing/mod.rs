@@ -42,6 +42,7 @@ impl<'a> Planner<'a> {
         draft.problems.extend(problems.into_iter().chain(refusals::other_vmid(guest, place)));
         draft.plan.outdated = self.sources.is_outdated(guest, &settings, mark);
         rename(guest, found, &mut settings, &mut draft);
+        renewal.iter().for_each(|renewal| settings.forget_volume_name(&renewal.rebuild.slot));
         let unset_ha = settings.removals.get("ha").copied();
         let wish = Wish::read(guest, unset_ha, Some(view.snapshot.release), &mut draft.problems);
         let is_managed = wish.as_ref().map_or(listed.is_managed, |wish| wish.is_managed);
@@ -166,6 +167,7 @@ fn loose_end(Found { config, mark, .. }: &Found) -> Option<&'static str> {
             "it may have a seed image left over"
         }
         () if mark.memo(Memo::OldVolume).is_some() => "a rebuild was begun, and left its boot disk as it was",
+        () if config.still_detached(mark) != mark.detached() => "its mark names a detached disk that is gone",
         () => return None,
     })
 }

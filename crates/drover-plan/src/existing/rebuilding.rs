@@ -1,19 +1,21 @@
 //! The plan for giving a guest a new boot disk.
 
-use drover_schema::GuestKind;
+use drover_schema::{GuestKind, split_list};
 
 use super::comparison::held_by_snapshots;
 use super::refusals::protected;
 use crate::census::Found;
 use crate::config::Config;
 use crate::creation::Donor;
+use crate::creation::blueprint::image_slot;
 use crate::draft::Draft;
 use crate::job::{Job, Rebuild, Work};
-use crate::mark::Memo;
+use crate::mark::{FREE, Memo};
 use crate::planner::Planner;
 use crate::settings::read;
+use crate::snapshot::{Place, View};
 use crate::volume::{owner, with_size_in_words};
-use crate::{Action, Change, Diagnostic, Effect, Mark, WantedGuest};
+use crate::{Action, Change, Diagnostic, Effect, Mark, Origin, WantedGuest};
 
 /// How far a guest's boot disk has been replaced.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +31,7 @@ impl Swap {
     pub(crate) fn of(kind: GuestKind, config: &Config, mark: &Mark, slot: &str) -> Self {
         match mark.memo(Memo::OldVolume) {
             None => Self::NotBegun,
-            Some(old) if config.slot_of(kind, &old) != Some(slot) => Self::Done,
+            Some(old) if mark.owes(FREE) && config.slot_of(kind, &old) != Some(slot) => Self::Done,
             Some(_) if config.get(staging_slot(kind)).is_some() => Self::Staged,
             Some(_) => Self::NotBegun,
         }
@@ -60,6 +62,28 @@ pub(super) fn unfinished(Found { listed, config, mark }: &Found) -> Option<Strin
     let swap = Swap::of(listed.place.kind, config, mark, config.boot_slot(listed.place.kind)?);
     let reason = format!("its rebuild is not finished; `drover rebuild {}` goes on, and then frees {old}", mark.guest);
     (swap != Swap::NotBegun).then_some(reason)
+}
+
+/// The disk that the file takes for the VM's boot disk, if that is not the one that it boots from. The wrong one may
+/// hold its data. `given` is where a template has its own.
+fn other_boot_disk(guest: &WantedGuest, config: &Config, slot: &str, given: &str) -> Option<String> {
+    let (settings, _) = read(guest, GuestKind::Qemu, None);
+    let is_disk = |key: &&str| config.volume(GuestKind::Qemu, key).is_some_and(|volume| volume.is_disk());
+    let imported = settings.volumes().into_iter().find(|(_, disk)| disk.properties.get("import-from").is_some());
+    let meant = match settings.get("boot").and_then(|boot| boot.properties.get("order")) {
+        Some(order) => split_list(order).find(is_disk)?,
+        None if guest.is_clone() => given,
+        None => imported.map_or_else(|| image_slot(&settings), |(key, _)| key),
+    };
+    Some(meant).filter(is_disk).filter(|meant| *meant != slot).map(str::to_owned)
+}
+
+fn own_id_map(view: &View, place: &Place, origin: Origin) -> Option<Diagnostic> {
+    let lines = (place.kind == GuestKind::Lxc).then(|| view.raw_lines(place).known())??;
+    let warning = Diagnostic::warning("own-id-map", "the new root is unpacked without the container's `lxc.idmap`")
+        .at(origin, "its files belong to the ids from 100000 up")
+        .help("the container cannot use those whose ids its own map sends elsewhere");
+    lines.iter().any(|(key, _)| key == "lxc.idmap").then_some(warning)
 }
 
 impl<'a> Planner<'a> {
@@ -126,6 +150,11 @@ impl<'a> Planner<'a> {
             let Some(Donor { job, slot: given, storage, size }) = self.donor(guest, found, slot, number, draft) else {
                 return Ok(None);
             };
+            if let Some(other) = other_boot_disk(guest, config, slot, &given) {
+                let why = format!("it boots from `{slot}`, and the file points to `{other}`");
+                return Err(refusal(why, "first apply a `boot` order that starts with the disk to replace"));
+            }
+            draft.problems.extend(own_id_map(view, place, origin));
             renewed.move_volume(kind, slot, &storage);
             size.into_iter().for_each(|size| renewed.resize_volume(kind, slot, size));
             rebuild.donor = Some((Box::new(job), if kind == GuestKind::Lxc { staging.to_owned() } else { given }));

@@ -58,7 +58,7 @@ pub(super) fn half_cloned(context: &Context, found: &Found, work: &Convergence, 
     let (template, _) = Original::of_mark(&found.mark).filter(|_| is_in_doubt)?;
     let template = context.view.snapshot.guests.get(&template).filter(|it| it.place.kind == place.kind)?;
     let volumes = context.view.config(&template.place).known()?.volumes(place.kind);
-    let was_detached = |slot: &str| found.mark.detached().iter().any(|(emptied, _)| emptied == slot);
+    let was_detached = |slot: &str| found.mark.detached().iter().any(|it| it.slot == slot);
     let is_lacking = |slot: &str| found.config.get(slot).is_none_or(str::is_empty) && !was_detached(slot);
     let (slot, _) = volumes.into_iter().find(|(slot, volume)| volume.is_disk() && is_lacking(slot))?;
     let help = format!(

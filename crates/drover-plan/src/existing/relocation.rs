@@ -6,7 +6,7 @@ use drover_schema::GuestKind;
 
 use crate::census::Found;
 use crate::draft::Draft;
-use crate::ha::Standing;
+use crate::ha::{Standing, Wish};
 use crate::job::Convergence;
 use crate::journey::Departure;
 use crate::mark::{Memo, PLACE};
@@ -52,7 +52,11 @@ impl<'a> Planner<'a> {
         if !self.context.goal.migrate && !is_new {
             return stay(here, misplacement, "`--migrate` moves it", draft);
         }
-        let mut nodes = match self.placement.nodes(guest, favoured.as_ref()) {
+        let unnamed = (standing.is_none() && found.listed.is_managed && guest.ha.is_none()).then(|| {
+            Standing::of(view, Wish::to_stay_managed(misplacement.origin), Some(&found.listed.place), &mut Vec::new())
+        });
+        let allowed = standing.or(unnamed.flatten().as_ref()).and_then(Standing::allowed);
+        let mut nodes = match self.placement.nodes(guest, allowed.as_ref()) {
             Ok(nodes) => nodes,
             Err(problem) => {
                 draft.problems.push(problem);

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use drover_schema::{GuestKind, Release, split_list};
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::spread::Spreads;
+pub(crate) use self::spread::{Spreads, bound_by_spread};
 use self::wish::priorities;
 pub(crate) use self::wish::{Wish, is_wanted};
 use crate::attempt::HaStep;
@@ -54,6 +54,10 @@ fn field<'s>(section: &'s Section, name: &str) -> &'s str {
     section.get(name).map_or("", String::as_str)
 }
 
+fn is_strict(affinity: &Section) -> bool {
+    field(affinity, "strict") == "1" || field(affinity, "restricted") == "1"
+}
+
 impl<'a> Standing<'a> {
     /// `place` is `None` for a guest that is yet to be made.
     pub(crate) fn of(
@@ -80,7 +84,12 @@ impl<'a> Standing<'a> {
             rule: if uses_rules { view.ha(HaList::Rules).known()?.iter().find(keeps_it) } else { None },
             wish,
         };
-        let faults: Vec<_> = standing.unknown_group().into_iter().chain(standing.unknown_node()).collect();
+        let faults: Vec<_> = standing
+            .unknown_group()
+            .into_iter()
+            .chain(standing.unknown_node())
+            .chain(standing.ranked_and_spread())
+            .collect();
         let is_sound = faults.is_empty();
         problems.extend(faults.into_iter().chain(place.and_then(|place| standing.others_rule(place))));
         is_sound.then_some(standing)
@@ -108,6 +117,15 @@ impl<'a> Standing<'a> {
         Some(problem.at(self.wish.origin_of("nodes"), "no node has this name").help(offer(all.keys(), node)))
     }
 
+    fn ranked_and_spread(&self) -> Option<Diagnostic> {
+        let spread = self.wish.spread.filter(|_| self.groups.is_none())?;
+        let problem = Diagnostic::error("ha-rule-conflict", "Proxmox cannot keep apart guests whose nodes are ranked")
+            .at(self.wish.origin_of("nodes"), "these have different priorities")
+            .at(spread, "and this needs a rule of its own")
+            .help("leave the priorities out");
+        (self.wish.nodes.values().min() != self.wish.nodes.values().max()).then_some(problem)
+    }
+
     fn others_rule(&self, place: &Place) -> Option<Diagnostic> {
         let (name, _) = self.rule.filter(|(name, _)| **name != place.rule_name() && self.changes_nodes())?;
         let problem =
@@ -124,8 +142,8 @@ impl<'a> Standing<'a> {
 
     fn changes_nodes(&self) -> bool {
         let is_as_wished = |present: &Section| {
-            let is_strict = field(present, "strict") == "1" || field(present, "restricted") == "1";
-            priorities(field(present, "nodes")).as_ref() == Some(&self.wish.nodes) && is_strict == self.wish.is_strict
+            priorities(field(present, "nodes")).as_ref() == Some(&self.wish.nodes)
+                && is_strict(present) == self.wish.is_strict
         };
         !self.wish.nodes.is_empty() && !self.affinity().is_some_and(is_as_wished)
     }
@@ -134,17 +152,45 @@ impl<'a> Standing<'a> {
         self.wish.options.get("group").filter(|name| self.resource.is_none_or(|it| field(it, "group") != *name))
     }
 
-    /// The nodes that HA would move the guest to once it has been told what is new, if that is anything.
-    pub(crate) fn favoured(&self) -> Option<BTreeSet<String>> {
-        let mut nodes = match self.new_group() {
-            Some(name) => priorities(field(self.groups?.get(name)?, "nodes"))?,
-            None => self.changes_nodes().then(|| self.wish.nodes.clone())?,
+    /// The resource's option once it has been told what is new.
+    fn option(&self, name: &str) -> Option<&str> {
+        self.wish.options.get(name).or_else(|| self.resource?.get(name)).map(String::as_str)
+    }
+
+    /// Whether it is new that HA minds where the guest is.
+    fn has_news_of_nodes(&self) -> bool {
+        let was = |name: &str, value: &str| {
+            self.resource.is_some_and(|it| field(it, name) == value) && self.option(name) != Some(value)
+        };
+        self.new_group().is_some() || self.changes_nodes() || was("failback", "0") || was("state", "ignored")
+    }
+
+    /// The nodes that HA would keep the guest on, once it has been told what is new. `None` is any.
+    pub(crate) fn allowed(&self) -> Option<BTreeSet<String>> {
+        let section = self.new_group().map_or(self.affinity(), |name| self.groups?.get(name));
+        let (mut nodes, is_strict) = match self.changes_nodes() {
+            true => (self.wish.nodes.clone(), self.wish.is_strict),
+            false => (priorities(field(section?, "nodes"))?, is_strict(section?)),
         };
         if nodes.keys().any(|node| self.view.is_online(node)) {
             nodes.retain(|node, _| self.view.is_online(node));
         }
-        let highest = nodes.values().max().copied()?;
-        Some(nodes.into_iter().filter(|(_, priority)| *priority == highest).map(|(node, _)| node).collect())
+        let stays = self.option("failback") == Some("0") || section.is_some_and(|it| field(it, "nofailback") == "1");
+        let lowest = match stays && !self.has_news_of_nodes() {
+            _ if !self.wish.is_managed || self.option("state") == Some("ignored") => return None,
+            true => is_strict.then_some(0)?,
+            false => nodes.values().max().copied()?,
+        };
+        Some(nodes.into_iter().filter(|(_, priority)| *priority >= lowest).map(|(node, _)| node).collect())
+    }
+
+    /// The same, if anything about that is new.
+    pub(crate) fn favoured(&self) -> Option<BTreeSet<String>> {
+        self.allowed().filter(|_| self.has_news_of_nodes())
+    }
+
+    fn may_move_it(&self, option: &str) -> bool {
+        self.favoured().is_some() && matches!(option, "group" | "failback" | "state")
     }
 
     pub(crate) fn is_managed(&self) -> bool {
@@ -164,7 +210,7 @@ impl<'a> Standing<'a> {
             self.resource?.get(name).map(|it| if it == "enabled" { "started" } else { it }).or(default)
         };
         let mut options = wish.options.clone();
-        options.retain(|name, value| present(name) != Some(value) && (name != "group" || is_in_place));
+        options.retain(|name, value| present(name) != Some(value) && (is_in_place || !self.may_move_it(name)));
         draft.plan.changes.extend((!self.is_managed()).then(|| whole(None, Some("managed"))));
         let part = |(name, value): (&String, &String)| {
             Change::new("ha", present(name), Some(value), Effect::Live).of_property(name)

@@ -9,7 +9,7 @@ use crate::attempt::HaStep;
 use crate::census::Whereabouts;
 use crate::draft::{Context, Draft};
 use crate::placement::{Placement, allows};
-use crate::snapshot::{HaList, Place};
+use crate::snapshot::{HaList, Listed, Place};
 use crate::{Change, Effect, State, WantedGuest};
 
 /// The members of each group that HA will manage once the run is done, each on a node of its own.
@@ -94,6 +94,17 @@ impl<'a> Spreads<'a> {
         draft.plan.changes.push(Change::new("spread", None, Some(&format!("HA rule {rule}")), Effect::Live));
         Some(HaStep::KeepApart { rule, others: members.settled.clone() })
     }
+}
+
+/// The guests that the rule of this guest's group has now.
+pub(crate) fn bound_by_spread<'c>(
+    context: &Context<'c>,
+    guest: &WantedGuest,
+) -> impl Iterator<Item = &'c Listed> + use<'c> {
+    let (view, group) = (context.view, guest.spread.as_ref().filter(|_| is_wanted(guest) && uses_rules(context.view)));
+    let rule = group.and_then(|group| view.ha(HaList::Rules).known()?.get(&rule_name(context, &group.value)));
+    let members = rule.into_iter().flat_map(|rule| split_list(field(rule, "resources")));
+    members.filter_map(|sid| view.snapshot.guests.get(&sid.split_once(':')?.1.parse().ok()?))
 }
 
 const PREFIX: &str = "drover-spread-";

@@ -21,6 +21,8 @@ pub(crate) struct Wish {
     pub(crate) is_strict: bool,
     /// What the resource's `state` says of the guest's.
     pub(crate) should_run: Option<bool>,
+    /// Where the guest has a `spread`.
+    pub(crate) spread: Option<Origin>,
     origins: BTreeMap<String, Origin>,
 }
 
@@ -42,9 +44,8 @@ impl Wish {
         problems: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
         let origin = guest.ha.as_ref().map(|ha| ha.origin).or(unset)?;
-        let (options, nodes, origins) = Default::default();
-        let mut wish =
-            Self { origin, is_managed: is_wanted(guest), options, nodes, is_strict: false, should_run: None, origins };
+        let spread = guest.spread.as_ref().map(|group| group.origin);
+        let mut wish = Self { is_managed: is_wanted(guest), spread, ..Self::to_stay_managed(origin) };
         match guest.ha.as_ref().map(|ha| &ha.value) {
             None => {}
             Some(Written::Text(text)) if boolean(text.trim()).is_some() => {}
@@ -55,6 +56,12 @@ impl Wish {
         }
         problems.extend(wish.contradiction(guest));
         Some(wish)
+    }
+
+    /// The wish that asks for no change.
+    pub(crate) fn to_stay_managed(origin: Origin) -> Self {
+        let (options, nodes, origins) = Default::default();
+        Self { origin, is_managed: true, options, nodes, is_strict: false, should_run: None, spread: None, origins }
     }
 
     pub(crate) fn origin_of(&self, option: &str) -> Origin {

@@ -134,6 +134,15 @@ impl Settings {
         volumes
     }
 
+    /// Keeps of a slot's named volume only its storage.
+    pub(crate) fn forget_volume_name(&mut self, slot: &str) {
+        let Some(setting) = self.entries.get_mut(slot) else { return };
+        if let Some(storage) = setting.volume().storage {
+            setting.properties.remove(volume_key(setting.spec));
+            setting.set("storage", &storage, setting.origin_of("storage"));
+        }
+    }
+
     /// Those that the call that creates a guest leaves out.
     pub(crate) fn following_creation(&self) -> Self {
         self.only(|_, setting| table::traits(self.kind, setting.spec).follows_creation)

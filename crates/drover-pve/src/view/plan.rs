@@ -77,7 +77,8 @@ fn prerequisite(prerequisite: &Prerequisite) -> String {
 
 fn stray(stray: &Stray) -> String {
     let place = whereabouts(Some(stray.kind), Some(stray.vmid), Some(&stray.node));
-    let text = format!("{place} is no longer in the file, and stays until `drover destroy {}`", stray.vmid);
+    let what = if stray.key.ends_with("#rebuild") { "is left over from a rebuild" } else { "is no longer in the file" };
+    let text = format!("{place} {what}, and stays until `drover destroy {}`", stray.vmid);
     heading(NOTABLE, '?', &stray.key, &text)
 }
 

@@ -1,5 +1,7 @@
 //! Rules that tie resources to nodes, or to each other.
 
+use std::collections::BTreeSet;
+
 use drover_schema::Release;
 use serde_json::{Value, json};
 
@@ -122,7 +124,8 @@ fn store(call: &Call, scope: &mut Scope<'_>, rule: Section) -> Outcome {
     if !unknown.is_empty() {
         fail!("cannot use non-existent node(s) {}.", unknown.join(", "));
     }
-    if let Some(reason) = conflict(scope, id, &rule).filter(|_| !rule.contains_key("disable")) {
+    let clash = conflict(scope, id, &rule).or_else(|| clash_of_types(scope, id, &rule).map(str::to_owned));
+    if let Some(reason) = clash.filter(|_| !rule.contains_key("disable")) {
         return Err(Refusal { message: format!("Rule '{id}' is invalid."), ..Refusal::parameter("resources", reason) });
     }
     scope.ha.rules.insert(id.to_owned(), rule);
@@ -149,4 +152,33 @@ fn conflict(scope: &Scope<'_>, id: &str, rule: &Section) -> Option<String> {
             ))
         }
     }
+}
+
+/// What the node affinity rules of its members have against a resource affinity rule, told from the side of `rule`.
+fn clash_of_types(scope: &Scope<'_>, id: &str, rule: &Section) -> Option<&'static str> {
+    let others = scope.ha.rules.iter().filter(|(other_id, other)| *other_id != id && !other.contains_key("disable"));
+    let (placing, binding): (Vec<&Section>, Vec<&Section>) =
+        others.map(|(_, other)| other).chain([rule]).partition(|it| it.contains_key("nodes"));
+    let is_binding = !rule.contains_key("nodes");
+    binding.into_iter().find_map(|bond| {
+        let is_member = |sid: &&str| members(bond).any(|member| member == *sid);
+        let paired: Vec<&Section> = placing.iter().copied().filter(|it| members(it).any(|sid| is_member(&sid))).collect();
+        (bond == rule || paired.contains(&rule)).then_some(())?;
+        let is_ranked = |it: &&Section| placement::priorities(it).into_values().collect::<BTreeSet<_>>().len() > 1;
+        let nodes: BTreeSet<&str> = paired.iter().flat_map(|it| placement::priorities(it).into_keys()).collect();
+        let located: BTreeSet<&str> = paired.iter().flat_map(|it| members(it)).filter(is_member).collect();
+        let is_crowded = field(bond, "affinity") == "negative" && nodes.len() < located.len();
+        match (paired.iter().any(is_ranked), is_crowded, is_binding) {
+            (true, _, true) => Some("resources are in node affinity rules with multiple priorities"),
+            (true, _, false) => Some(
+                "resources are in a resource affinity rule and cannot be in a node affinity rule with multiple priorities",
+            ),
+            (_, true, true) => Some("two or more resources are restricted to less nodes than available to the resources"),
+            (_, true, false) => Some(
+                "at least one resource is in a negative resource affinity rule and this rule would restrict these to \
+                 less nodes than available to the resources",
+            ),
+            (false, false, _) => None,
+        }
+    })
 }
