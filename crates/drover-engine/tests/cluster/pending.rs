@@ -111,3 +111,23 @@ async fn a_definition_lacks_a_zero_that_waits_to_be_removed() {
     let (_, definition) = definitions(lab.engine.client(), &[Selector::new("100")]).await.unwrap().remove(0);
     assert_eq!(definition.unwrap().options.get("kvm"), None);
 }
+
+#[tokio::test]
+async fn a_disk_whose_removal_is_called_off_moves_in_the_same_run() {
+    let lab = Lab::new().await;
+    lab.apply(&fleet(&format!("a: {{{VM}, sata0: 1G}}"))).await;
+    let data = lab.sim.write_to(100, "sata0");
+    lab.apply(&fleet(&format!("a: {{{VM}, unset: [sata0]}}"))).await;
+    let mut goal = Goal::apply();
+    goal.migrate = true;
+    settle(&lab, &fleet(&format!("a: {{{VM}, sata0: {{storage: shared}}}}")), &goal).await;
+    assert_eq!(lab.sim.content_of(100, "sata0"), data);
+}
+
+#[tokio::test]
+async fn a_machine_that_is_unset_stays_so_when_the_vm_becomes_a_windows_one() {
+    let lab = Lab::new().await;
+    lab.apply(&fleet(&format!("a: {{{VM}}}"))).await;
+    lab.apply(&fleet(&format!("a: {{{VM}, ostype: win11, unset: [machine]}}"))).await;
+    assert_eq!(lab.config(100).await.get("machine"), None);
+}

@@ -22,6 +22,7 @@ async fn an_edit_that_would_keep_a_guest_from_starting_is_refused() {
         ("ostype: win11, virtiofs0: 'media,expose-acl=1'", "", "would-not-start"),
         ("", "rootfs: {quota: true}", "would-not-start"),
         ("hostpci0: '0b:00', hostpci1: '0b:00'", "", "slot-conflict"),
+        ("ide0: cloudinit, ide1: cloudinit", "", "slot-conflict"),
         ("ide2: 'cloudinit,snapshot=1'", "", "invalid-value"),
     ] {
         assert_eq!(codes(&lab.refusal(&wanted(vm, container), &Goal::apply()).await), [code], "{vm}{container}");

@@ -12,15 +12,14 @@ use crate::{Change, is_secret_option};
 type Writes = BTreeMap<String, String>;
 
 impl Turn<'_> {
-    /// Calls off the removal of what is wanted. After a shutdown it would come back with a new volume or MAC.
+    /// Calls off the removal of what is wanted. That comes first, since a shutdown would complete it.
     pub(super) fn recall(self, work: &Convergence) -> Option<Decision> {
         let settings = &work.target.settings;
         let is_due = |key: &str| self.config.is_leaving(key) && settings.wants(key) && work.approves_part_of(key);
         // A boot order may name a device that is no longer there.
         let keys = settings.iter().map(|(key, _)| key).filter(|key| is_due(key) && *key != "boot");
         let writes: Vec<_> = keys.filter_map(|key| Some((key, self.config.active(key)?.to_owned()))).collect();
-        let may_stop = work.power.restarts || work.power.wanted == Some(false) || work.rebuild.is_some();
-        (may_stop && !writes.is_empty()).then(|| self.configure(writes).into())
+        (!writes.is_empty()).then(|| self.configure(writes).into())
     }
 
     /// The mark first learns which slot each volume had, so that a later `--delete-disks` knows what `unset` means.

@@ -5,7 +5,7 @@ use drover_schema::{GuestKind, lookup};
 use super::{Editor, Stage};
 use crate::settings::Setting;
 use crate::table::traits;
-use crate::volume::Backing;
+use crate::volume::{Backing, Volume, rewritten};
 use crate::{Diagnostic, Origin, Sourced};
 
 impl Editor<'_> {
@@ -96,6 +96,14 @@ impl Editor<'_> {
         };
         let old = self.config.get(key).map(str::to_owned);
         self.replace(key, &setting, old.as_deref(), volume);
+    }
+
+    /// Proxmox frees a pending drive whenever its slot is written, so the write has to ask for a new one.
+    pub(super) fn renew_cloud_init_drive(&mut self, key: &str, present: &Volume) {
+        let request = present.storage.as_ref().map(|storage| format!("{storage}:cloudinit"));
+        let changes = [("file", request.as_deref()), ("size", None)];
+        let text = self.edit.writes.get(key).and_then(|text| rewritten(self.kind, key, text, &changes));
+        self.edit.writes.extend(text.map(|text| (key.to_owned(), text)));
     }
 
     /// The request for a new cloud-init drive. Unless a storage is named, it goes beside the first disk.

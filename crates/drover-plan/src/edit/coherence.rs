@@ -24,19 +24,22 @@ impl Editor<'_> {
                 None,
             ],
         };
-        let volume = |key: &str| match Volume::stored(
-            lookup(self.kind, key).filter(|it| it.is_volume())?,
-            self.afterwards(key)?,
-        )?
-        .backing
-        {
-            Backing::Disk(name) => name,
-            _ => None,
+        let volume = |key: &str| {
+            let spec = lookup(self.kind, key).filter(|it| it.is_volume())?;
+            match Volume::stored(spec, self.afterwards(key)?)?.backing {
+                Backing::Disk(name) => name,
+                Backing::CloudInit => Some("cloudinit".to_owned()),
+                _ => None,
+            }
         };
         let twice = self.shared("volume", volume);
         self.edit.problems.extend(problems.into_iter().flatten().chain(twice));
         self.hold_back_boot_order();
         self.show_dropped_boot_disk();
+    }
+
+    pub(super) fn keeps_boot_order(&self) -> bool {
+        self.property("boot", "order").is_some_and(|order| split_list(&order).any(|key| !self.settings.removes(key)))
     }
 
     fn show_dropped_boot_disk(&mut self) {
@@ -69,8 +72,8 @@ impl Editor<'_> {
                 true => (None, "Proxmox pins its version for Windows, and `unset` takes that back"),
                 false => (machine.as_deref().or(Some("pc")), "Proxmox pins its version for Windows"),
             };
-            let change = Change::new("machine", machine.as_deref(), new, self.cold_effect());
-            self.edit.changes.push(change.of_property("type").remarking(remark));
+            let change = Change::new("machine", machine.as_deref(), new, self.cold_effect()).remarking(remark);
+            self.edit.changes.push(if self.settings.removes("machine") { change } else { change.of_property("type") });
         }
     }
 

@@ -221,6 +221,9 @@ impl Editor<'_> {
             return self.refuse_slot(key, setting, "a disk cannot become a CD-ROM drive, nor the other way round");
         }
         self.properties(key, setting, &properties);
+        if present.backing == Backing::CloudInit && self.config.is_pending(key) {
+            self.renew_cloud_init_drive(key, present);
+        }
     }
 
     fn compare_size(&mut self, key: &str, setting: &Setting, wanted: &Volume, present: &Volume) {

@@ -118,7 +118,7 @@ impl Target {
                 _ if traits(kind, setting.spec).follows_creation && is_unborn => {}
                 _ if setting.only_removes() && editor.config.get(key).is_none() => {}
                 // Proxmox ignores it beside a boot order, and drops it whenever that is written.
-                "bootdisk" if !is_unborn && editor.property("boot", "order").is_some() => {}
+                "bootdisk" if !is_unborn && editor.keeps_boot_order() => {}
                 _ if setting.spec.is_volume() => editor.volume(key, setting),
                 _ if setting.spec.format().is_some() => editor.properties(key, setting, &setting.properties),
                 "description" => editor.notes(&setting.text, setting.origin),

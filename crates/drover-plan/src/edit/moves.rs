@@ -27,7 +27,7 @@ impl Editor<'_> {
         let is_cold = self.is_running() && (self.kind == GuestKind::Lxc || key == "tpmstate0");
         // A pending value names the volume that the move would free.
         let is_pending = self.is_running() && self.config.is_pending(key);
-        let needs_restart = is_pending || is_cold && self.kind == GuestKind::Qemu;
+        let needs_restart = (is_pending || is_cold) && self.kind == GuestKind::Qemu;
         let has_leave = self.leave.moves_disks || self.is_being_placed();
         let is_template = self.config.is_on("template");
         self.edit.is_held_up |= has_leave && (is_cold || is_pending);

@@ -27,13 +27,13 @@ impl Editor<'_> {
             let satisfied = |property: &_| satisfies((spec.name(), Some(name)), property, stored.get(name), value);
             format.property(name).map_or(stored.get(name) != Some(value), |property| !satisfied(property.value()))
         };
-        let differing: Properties =
+        let mut differing: Properties =
             wanted.iter().filter(differs).map(|(name, value)| (name.into(), value.into())).collect();
         let stored_or_default = |name: &str| stored.get(name).or_else(|| format.property(name)?.value().default());
         let removed: Vec<&str> =
             setting.removals.iter().map(String::as_str).filter(|it| stored.get(it).is_some()).collect();
-        let mut touched = differing.iter().map(|(name, _)| name).chain(removed.iter().copied());
-        if let Some(name) = touched.find(|name| traits.fixed_properties.contains(name)) {
+        let touched: Vec<&str> = differing.iter().map(|(name, _)| name).chain(removed.iter().copied()).collect();
+        if let Some(name) = touched.into_iter().find(|name| traits.fixed_properties.contains(name)) {
             let path = format!("{key}.{name}");
             return self.fixed(&path, stored_or_default(name).unwrap_or("none"), setting.origin_of(name));
         }
@@ -44,8 +44,8 @@ impl Editor<'_> {
         table::overlay(spec, &mut merged, &differing);
         removed.iter().for_each(|name| drop(merged.remove(name)));
         // What is wanted stays, though it only repeats defaults.
-        if merged.is_empty() {
-            merged = wanted.clone();
+        if merged.is_empty() && !traits.absent_means_defaults {
+            (merged, differing) = (wanted.clone(), wanted.clone());
         }
         let text = if merged.is_empty() { Some(String::new()) } else { self.checked_text(key, setting, &merged) };
         let Some(text) = text else { return };

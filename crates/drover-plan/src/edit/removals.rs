@@ -147,6 +147,7 @@ impl Editor<'_> {
     pub(super) fn keep_from_leaving(&mut self, key: &str, setting: &Setting) -> bool {
         let active = self.config.active(key).filter(|_| self.config.is_leaving(key) && !setting.only_removes());
         let Some(active) = active.map(str::to_owned) else { return false };
+        self.config.to_mut().remove(key);
         self.config.to_mut().set(key, &active);
         true
     }

@@ -26,6 +26,11 @@ impl Author<'_> {
     /// The file after a few edits, some of which are taken from `due`. Each refusal in a row halves their number.
     pub(super) fn edit(mut self, due: &[Path], refusals: u32) -> File {
         self.tidy();
+        if self.guest.get("protection", WHOLE) == Some("1") && self.random.u8(..3) == 0 {
+            self.file = File::default();
+            self.file.set("protection", WHOLE, "0");
+            return self.file;
+        }
         // It can be chosen only now.
         if !self.guest.exists && self.kind == GuestKind::Lxc {
             self.file.set("unprivileged", WHOLE, if self.random.bool() { "1" } else { "0" });

@@ -72,7 +72,14 @@ impl Applied<'_> {
 
     fn settles(&self) -> Verdict {
         let (plan, guest) = (&self.replan, &self.replan.guests[0]);
-        ensure!(!plan.has_errors() && !plan.has_work(), "not settled: {:?} {:?}", changes(plan), errors(plan));
+        // A pending value keeps a running VM's disk from moving, and this apply may have taken that value back.
+        let was_stuck = |change: &Change| {
+            change.property.as_deref() == Some("storage")
+                && self.before.pending.contains(&change.option)
+                && self.plan.guests[0].misplaced.iter().any(|it| it.option == change.option)
+        };
+        let is_done = !plan.has_work() || !guest.changes.is_empty() && guest.changes.iter().all(was_stuck);
+        ensure!(!plan.has_errors() && is_done, "not settled: {:?} {:?}", changes(plan), errors(plan));
         let shown: BTreeSet<_> = guest.pending.iter().map(|it| it.option.clone()).collect();
         ensure!(shown == self.after.pending, "{:?} are pending, and {shown:?} shown", self.after.pending);
         let had_leave = self.goal.restart && self.after.is_running;
@@ -103,7 +110,9 @@ impl Applied<'_> {
                         let bytes = DiskSize::parse(wanted).unwrap().bytes();
                         waits("grows-later") || disk.is_none_or(|disk| disk.size == bytes)
                     }
-                    (_, "storage") => waits("other-storage") || disk.is_none_or(|it| it.volid.starts_with(wanted)),
+                    (_, "storage") => {
+                        !self.plan.guests[0].misplaced.is_empty() || disk.is_none_or(|it| it.volid.starts_with(wanted))
+                    }
                     // A volume's name changes when it moves, so `keeps_data` judges these.
                     (_, "file" | "volume") if wanted == "cloudinit" || wanted.contains("-disk-") => stored.is_some(),
                     // Proxmox has its own spelling for these.

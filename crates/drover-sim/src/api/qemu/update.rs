@@ -234,10 +234,17 @@ async fn stage_drive(call: &Call, config: &mut Config, drive: Disk) -> Outcome {
         }
     }
     subject(call).require_drive(&call.scope(), &drive)?;
+    // A pending cloud-init drive is freed first, even if the new value names its volume.
+    let seed = config.get_pending(&key).and_then(|text| Disk::parse(KIND, &key, text).ok()).filter(Disk::is_cloud_init);
+    if let Some(seed) = &seed {
+        drives::detach(call, config, seed).await?;
+    }
     let mut made = Vec::new();
     match drives::create(call, config, drive, &mut made).await {
         Ok(text) => {
-            drop_pending_drive(call, config, &key).await?;
+            if seed.is_none() {
+                drop_pending_drive(call, config, &key).await?;
+            }
             config.stage(&key, text);
             Ok(())
         }
