@@ -79,7 +79,7 @@ async fn a_volume_that_waits_to_be_detached_is_not_taken_for_that_of_another_slo
     lab.apply(&fleet(&format!("a: {{{VM}, sata2: 1G, unset: [sata1]}}"))).await;
     for slots in ["sata2: $DISK", "sata0: $DISK, sata1: $DISK"] {
         let wanted = fleet(&format!("a: {{{VM}, {}}}", slots.replace("$DISK", "'local-lvm:vm-100-disk-0'")));
-        assert_eq!(codes(&lab.refusal(&wanted, &Goal::apply()).await), ["slot-conflict"], "{slots}");
+        assert_eq!(codes(&lab.refusal(&wanted, &Goal::apply()).await)[0], "slot-conflict", "{slots}");
     }
 }
 
@@ -120,7 +120,8 @@ async fn a_disk_whose_removal_is_called_off_moves_in_the_same_run() {
     lab.apply(&fleet(&format!("a: {{{VM}, unset: [sata0]}}"))).await;
     let mut goal = Goal::apply();
     goal.migrate = true;
-    settle(&lab, &fleet(&format!("a: {{{VM}, sata0: {{storage: shared}}}}")), &goal).await;
+    assert_eq!(codes(&lab.plan(&fleet(&format!("a: {{{VM}, sata0: 1G}}"))).await), ["not-bootable"]);
+    settle(&lab, &fleet(&format!("a: {{{VM}, sata0: {{storage: shared}}, boot: [sata0]}}")), &goal).await;
     assert_eq!(lab.sim.content_of(100, "sata0"), data);
 }
 

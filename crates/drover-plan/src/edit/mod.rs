@@ -127,6 +127,7 @@ impl Target {
             }
             if kept.contains(&key) {
                 editor.resend(key);
+                editor.warn_if_unbootable(key, setting.origin);
             }
         }
         editor.foreign();

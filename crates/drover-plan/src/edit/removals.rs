@@ -160,6 +160,18 @@ impl Editor<'_> {
         self.edit.writes.insert(key.to_owned(), active.to_owned());
     }
 
+    /// The order that waits for a restart may be meant as it is, so it is not changed unasked.
+    pub(super) fn warn_if_unbootable(&mut self, key: &str, origin: Origin) {
+        let lists = |order: Option<String>| order.is_some_and(|order| split_list(&order).any(|it| it == key));
+        let is_named = self.settings.get("boot").is_some() || self.settings.removes("boot");
+        if !is_named && lists(self.config.inherited().boot_order()) && !lists(self.config.boot_order()) {
+            let warning = Diagnostic::warning("not-bootable", format!("`{key}` stays, but leaves the boot order"))
+                .at(origin, "it was taken out of the order when it was to be removed")
+                .help(format!("to boot from it again, write `boot: [{key}]`"));
+            self.edit.problems.push(warning);
+        }
+    }
+
     /// Proxmox takes a device that is removed out of the boot order.
     pub(super) fn show_shorter_boot_order(&mut self) {
         let is_unnamed = self.kind == GuestKind::Qemu && !self.edit.writes.contains_key("boot");
