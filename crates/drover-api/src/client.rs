@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::failover::OnFailover;
 use crate::login::Login;
 use crate::task::Watcher;
 use crate::transport::{Observer, Transport};
@@ -25,13 +26,25 @@ pub struct Connection {
     /// How long to wait for one answer, or for an upload to move on. The default outlasts the 30 s that Proxmox allows
     /// each of its own two hops.
     pub timeout: Duration,
+    /// Further nodes of the same cluster, each with the certificate to accept from it. A request goes on to the next
+    /// node if it was not delivered, or if it only reads. A write that may have arrived is never sent again.
+    pub fallbacks: Vec<(Endpoint, Trust)>,
     pub(crate) observer: Option<Observer>,
+    pub(crate) on_failover: Option<OnFailover>,
 }
 
 impl Connection {
     /// A connection with the default timeout.
     pub fn new(endpoint: Endpoint, credentials: Credentials, trust: Trust) -> Self {
-        Self { endpoint, credentials, trust, timeout: Duration::from_secs(65), observer: None }
+        let timeout = Duration::from_secs(65);
+        Self { endpoint, credentials, trust, timeout, fallbacks: Vec::new(), observer: None, on_failover: None }
+    }
+
+    /// Has `observer` told when another node takes over: why the one before was given up, and which answers now.
+    #[must_use]
+    pub fn on_failover(mut self, observer: impl Fn(&Error, &Endpoint) + Send + Sync + 'static) -> Self {
+        self.on_failover = Some(Arc::new(observer));
+        self
     }
 
     /// Has `observer` told of every exchange.
@@ -69,8 +82,12 @@ impl Client {
     /// Makes any call, and returns the answer's `data`. A write is never sent twice, unless it was refused unread.
     pub async fn call(&self, request: &Request) -> Result<Value, Error> {
         let Shared { transport, login, .. } = &*self.0;
+        // With several nodes, a read that got no answer has been to each of them already.
+        let is_worth_repeating = |error: &Error| {
+            error.kind() == ErrorKind::OutcomeUnknown && (error.status().is_some() || !transport.routes.are_several())
+        };
         match login.send(transport, request, None).await {
-            Err(error) if request.method == Method::Get && error.kind() == ErrorKind::OutcomeUnknown => {
+            Err(error) if request.method == Method::Get && is_worth_repeating(&error) => {
                 login.send(transport, request, None).await
             }
             outcome => outcome,

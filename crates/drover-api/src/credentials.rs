@@ -20,8 +20,10 @@ impl Credentials {
         let text = text.trim().trim_start_matches("PVEAPIToken=");
         let (identity, secret) = text.rsplit_once('=').ok_or(SetupError::MalformedToken)?;
         let (user, name) = identity.rsplit_once('!').ok_or(SetupError::MalformedToken)?;
-        if !has_realm(user) || name.is_empty() || secret.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic())
-        {
+        // A shell or an env file can leave quotes around it, or a backslash before the `!`.
+        let has_shell_marks = secret.ends_with(['"', '\'']) || user.ends_with('\\');
+        let is_printable = text.bytes().all(|byte| byte.is_ascii_graphic());
+        if !has_realm(user) || name.is_empty() || secret.is_empty() || has_shell_marks || !is_printable {
             return Err(SetupError::MalformedToken);
         }
         Ok(Self { identity: identity.to_owned(), secret: secret.into(), is_token: true, second_factor: None })
@@ -34,6 +36,11 @@ impl Credentials {
             return Err(SetupError::MissingRealm);
         }
         Ok(Self { identity: user.to_owned(), secret: password.into(), is_token: false, second_factor: None })
+    }
+
+    /// No login at all. It is enough to meet a server's certificate, and for [`Client::realms`](crate::Client::realms).
+    pub fn anonymous() -> Self {
+        Self { identity: String::new(), secret: "".into(), is_token: false, second_factor: None }
     }
 
     /// Adds the answer to a second factor: an authenticator's digits, or `recovery:` and a recovery key.
@@ -54,6 +61,20 @@ impl Credentials {
     /// Whether this is an API token.
     pub fn is_token(&self) -> bool {
         self.is_token
+    }
+
+    /// The user, or the user that the token belongs to.
+    pub fn user(&self) -> &str {
+        self.identity.rsplit_once('!').filter(|_| self.is_token).map_or(&self.identity, |(user, _)| user)
+    }
+
+    /// A token as [`Self::token`] reads it, **secret included**. A password is never given back.
+    pub fn expose_token(&self) -> Option<String> {
+        self.is_token.then(|| format!("{}={}", self.identity, self.secret()))
+    }
+
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.identity.is_empty()
     }
 
     pub(crate) fn secret(&self) -> &str {

@@ -1,6 +1,7 @@
 //! Where a cluster's API is.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use hyper::Uri;
@@ -8,7 +9,10 @@ use hyper::Uri;
 use crate::SetupError;
 
 const DEFAULT_PORT: u16 = 8006;
+const HTTPS_PORT: u16 = 443;
 const API_ROOT: &str = "/api2/json";
+/// Where Proxmox's own paths begin, after any that a reverse proxy adds.
+const OWN_FOLDERS: [&str; 3] = ["api2", "pve-docs", "pve2"];
 
 /// The address of one node's API. It reads `pve.lan`, `pve.lan:8006`, or a URL copied from the browser.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +24,22 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// Whether the text is the address of a page of the web interface, of which only the start counts.
+    pub fn is_of_a_page(text: &str) -> bool {
+        text.contains(['#', '?']) || text.contains("/pve-docs/")
+    }
+
+    /// The name or IP address.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// The same port at another address. Behind a reverse proxy's prefix there is no such thing.
+    pub(crate) fn sibling(&self, address: IpAddr) -> Option<Self> {
+        let host = if address.is_ipv6() { format!("[{address}]") } else { address.to_string() };
+        self.prefix.is_empty().then(|| Self { host, ..self.clone() })
+    }
+
     pub(crate) fn api_url(&self, path: &str) -> String {
         format!("{self}{API_ROOT}{path}")
     }
@@ -42,14 +62,17 @@ impl FromStr for Endpoint {
         }
         let port = match authority.port_u16() {
             Some(port) => port,
-            None if authority.as_str() == authority.host() => DEFAULT_PORT,
-            None => return Err(SetupError::MalformedAddress),
+            None if authority.as_str() != authority.host() => return Err(SetupError::MalformedAddress),
+            // A browser hides no port but this one.
+            None if Self::is_of_a_page(text) => HTTPS_PORT,
+            None => DEFAULT_PORT,
         };
-        if authority.host().is_empty() {
+        if authority.host().is_empty() || authority.host().contains(',') {
             return Err(SetupError::MalformedAddress);
         }
-        let prefix = uri.path().trim_end_matches('/').trim_end_matches(API_ROOT).to_owned();
-        Ok(Self { host: authority.host().to_owned(), port, prefix })
+        let folders = uri.path().split('/').filter(|folder| !folder.is_empty());
+        let prefix = folders.take_while(|folder| !OWN_FOLDERS.contains(folder)).flat_map(|folder| ["/", folder]);
+        Ok(Self { host: authority.host().to_ascii_lowercase(), port, prefix: prefix.collect() })
     }
 }
 
@@ -72,6 +95,10 @@ mod tests {
             ("https://pve.lan:443", "https://pve.lan:443"),
             ("HTTPS://pve.lan:8006/api2/json/", "https://pve.lan:8006"),
             ("https://pve.lan:8006/#v1:0:=qemu%2F100:4", "https://pve.lan:8006"),
+            ("https://PVE.lan/#v1:0:18:4:::::::", "https://pve.lan:443"),
+            ("https://pve.lan:8006/?console=kvm&novnc=1&vmid=100", "https://pve.lan:8006"),
+            ("https://pve.lan:8006/pve-docs/api-viewer/index.html#/nodes", "https://pve.lan:8006"),
+            ("https://pve.lan:8006/api2/extjs/nodes", "https://pve.lan:8006"),
             ("https://[2001:db8::1]", "https://[2001:db8::1]:8006"),
             ("https://proxy.lan:443/pve/", "https://proxy.lan:443/pve"),
         ] {
@@ -83,7 +110,7 @@ mod tests {
     fn refuses_what_it_would_have_to_guess() {
         assert_eq!("http://pve.lan".parse::<Endpoint>(), Err(SetupError::NotHttps));
         assert_eq!("https://root:hunter2@pve.lan".parse::<Endpoint>(), Err(SetupError::LoginInAddress));
-        for typed in ["", "pve lan", "pve.lan:99999", "pve.lan:port", ":8006", "<address>"] {
+        for typed in ["", "pve lan", "pve.lan:99999", "pve.lan:port", "pve1,pve2", ":8006", "<address>"] {
             assert_eq!(typed.parse::<Endpoint>(), Err(SetupError::MalformedAddress), "{typed}");
         }
     }

@@ -3,14 +3,17 @@
 //! This is the one place that knows Proxmox's habits on the wire: where it puts the reason for a refusal, that numbers
 //! may be text, and how a task ends. Every failure is classified here, so that no caller matches on message text.
 
+mod access;
 mod answers;
 mod calls;
 mod client;
 mod credentials;
 mod endpoint;
 mod error;
+mod failover;
 mod lenient;
 mod login;
+mod membership;
 mod multipart;
 mod pace;
 mod refusal;
@@ -27,6 +30,7 @@ pub use client::{Client, Connection};
 pub use credentials::Credentials;
 pub use endpoint::Endpoint;
 pub use error::{Error, ErrorKind, SetupError};
+pub use membership::Membership;
 pub use pace::Pace;
 pub use request::{Method, Request};
 pub use task::{TaskEnd, Upid};

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::multipart::FilePart;
-use crate::transport::Transport;
+use crate::transport::{Delivery, Transport};
 use crate::{Credentials, Error, ErrorKind, Method, Request, lenient};
 
 /// Only what a cookie cannot hold. Proxmox unescapes the rest as well, but not every stand-in for it does.
@@ -58,13 +58,25 @@ impl Login {
         Self { credentials, state: Mutex::new(state), attempts: AtomicU64::new(0) }
     }
 
-    /// Sends the request under this login.
+    /// Sends the request under this login, and returns the answer's `data`.
     pub(crate) async fn send(
         &self,
         transport: &Transport,
         request: &Request,
         file: Option<FilePart<'_>>,
     ) -> Result<Value, Error> {
+        Ok(self.deliver(transport, request, file).await?.data)
+    }
+
+    pub(crate) async fn deliver<'a>(
+        &self,
+        transport: &'a Transport,
+        request: &Request,
+        file: Option<FilePart<'_>>,
+    ) -> Result<Delivery<'a>, Error> {
+        if self.credentials.is_anonymous() {
+            return transport.send(request, file, HeaderMap::new()).await;
+        }
         if self.credentials.is_token {
             let token = format!("PVEAPIToken={}={}", self.credentials.identity, self.credentials.secret());
             return transport.send(request, file, headers(request, [(AUTHORIZATION, token)])?).await;
@@ -144,7 +156,7 @@ fn is_final(failure: &Error) -> bool {
 }
 
 async fn post(transport: &Transport, request: &Request) -> Result<Ticket, Error> {
-    let data = transport.send(request, None, HeaderMap::new()).await.map_err(|mut error| {
+    let Delivery { data, .. } = transport.send(request, None, HeaderMap::new()).await.map_err(|mut error| {
         // Whatever became of the login, the call that needed it was not delivered.
         if error.kind() == ErrorKind::OutcomeUnknown {
             error.0.kind = ErrorKind::Unreachable;

@@ -73,6 +73,12 @@ impl Request {
         self.path.split('/').any(|segment| matches!(segment, "." | ".."))
     }
 
+    /// Whether it does no harm to carry it out twice. A login does none, unless it spends a second factor's code.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        let spends_code = self.parameters.iter().any(|(name, _)| matches!(name.as_str(), "tfa-challenge" | "otp"));
+        self.method == Method::Get || (self.path == "/access/ticket" && !spends_code)
+    }
+
     pub(crate) fn form(&self) -> String {
         let pair = |(name, value): &(String, String)| format!("{}={}", escape(name), escape(value));
         self.parameters.iter().map(pair).collect::<Vec<_>>().join("&")

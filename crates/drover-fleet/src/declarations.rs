@@ -20,6 +20,7 @@ const TOP_LEVEL_KEYS: &[&str] =
 #[derive(Default)]
 pub(crate) struct Declarations {
     pub(crate) fleet: Option<Item>,
+    pub(crate) cluster: Option<Item>,
     pub(crate) vmid_range: Option<Item>,
     pub(crate) defaults: Vec<Item>,
     pub(crate) profiles: Vec<Field>,
@@ -108,7 +109,7 @@ impl Gatherer<'_, '_> {
             "profiles" => self.found.profiles.extend_from_slice(self.reader.map(value, "`profiles`")?),
             "images" => self.found.images.extend_from_slice(self.reader.map(value, "`images`")?),
             "guests" => self.found.guests.extend_from_slice(self.reader.map(value, "`guests`")?),
-            "cluster" => _ = self.reader.report.add(Diagnostic::not_built("`cluster`", field.key.origin)),
+            "cluster" => self.found.cluster = Some(value.clone()),
             "version" | "vars" | "include" => {}
             name if name.starts_with("x-") => {}
             _ => {

@@ -15,9 +15,11 @@ use crate::members;
 use crate::reader::Reader;
 use crate::report::Outcome;
 
-pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<Wanted> {
+/// The fleet, and the name of the cluster that it is for.
+pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<(Wanted, Option<Sourced<String>>)> {
     let declared = declarations::gather(reader, path)?;
     let name = name(reader, &declared);
+    let cluster = declared.cluster.as_ref().map(|name| reader.evaluate_word(name, &Scope::default(), "`cluster`"));
     let vmid_range = declared.vmid_range.as_ref().and_then(|range| vmid_range(reader, range).ok());
     let is_whole = !reader.inputs.identities_only;
     let images = if is_whole { Images::read(reader, &declared.images) } else { Images::default() };
@@ -46,7 +48,7 @@ pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<Wanted> {
     wanted.vmid_range = vmid_range.unwrap_or(wanted.vmid_range);
     wanted.guests = guests;
     wanted.unreadable = unreadable;
-    Ok(wanted)
+    Ok((wanted, cluster.transpose()?))
 }
 
 fn name(reader: &mut Reader<'_>, declared: &Declarations) -> Outcome<Sourced<String>> {

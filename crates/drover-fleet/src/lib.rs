@@ -46,7 +46,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use drover_plan::{Diagnostic, Wanted};
+use drover_plan::{Diagnostic, Sourced, Wanted};
 
 pub use export::{ExistingGuest, Exported, export};
 pub use reader::is_fleet_name;
@@ -82,9 +82,11 @@ impl fmt::Debug for Inputs {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Loaded {
-    /// The fleet, even when some guests have errors. It is `None` when its name or one of its files is unreadable, or
-    /// a limit is passed; there is then an error that says so.
+    /// The fleet, even when some guests have errors. It is `None` when its name, its `cluster` or one of its files is
+    /// unreadable, or a limit is passed; there is then an error that says so.
     pub wanted: Option<Wanted>,
+    /// The name of the only cluster that it may be applied to. Holding to that is up to whoever connects.
+    pub cluster: Option<Sourced<String>>,
     /// The problems, in the order of their places.
     pub diagnostics: Vec<Diagnostic>,
     /// Turns the origins in both into lines.
@@ -94,9 +96,10 @@ pub struct Loaded {
 /// Reads the fleet file at `path` and the files that it names, and runs its `from_command`s.
 pub fn load(path: impl AsRef<Path>, inputs: &Inputs) -> Loaded {
     let mut reader = reader::Reader::new(inputs);
-    let wanted = fleet::read(&mut reader, path.as_ref()).ok().filter(|_| !reader.report.has_stopped());
+    let (wanted, cluster) =
+        fleet::read(&mut reader, path.as_ref()).ok().filter(|_| !reader.report.has_stopped()).unzip();
     let sources = reader.files.into_sources();
     let mut diagnostics = reader.report.into_diagnostics();
     diagnostics.sort_by_key(|diagnostic| diagnostic.labels.first().map(|label| sources.position(label.origin)));
-    Loaded { wanted, diagnostics, sources }
+    Loaded { wanted, cluster: cluster.flatten(), diagnostics, sources }
 }

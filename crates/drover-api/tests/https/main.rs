@@ -4,7 +4,9 @@
 mod answers;
 mod certificates;
 mod connections;
+mod failover;
 mod login;
+mod membership;
 mod refusals;
 mod secrets;
 mod server;

@@ -57,8 +57,16 @@ fn what_is_not_built_is_refused_by_name() {
             assert!(result.loaded.diagnostics[0].is_error());
         }
     }
-    let result = load("cluster: lab");
-    assert_eq!(result.problems(), ["1: `cluster` is not built yet"]);
+}
+
+#[test]
+fn a_fleet_whose_cluster_cannot_be_read_is_for_no_cluster() {
+    let result = load("vars: {site: lab}\ncluster: '{{ site }}'");
+    assert_eq!(result.loaded.cluster.unwrap().value, "lab");
+    for text in ["cluster:", "cluster: [a, b]", "cluster: '{{ site }}'"] {
+        let result = load(text);
+        assert!(result.problems().len() == 1 && result.loaded.wanted.is_none(), "{text}");
+    }
 }
 
 #[test]
