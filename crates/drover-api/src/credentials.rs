@@ -43,13 +43,15 @@ impl Credentials {
         Self { identity: String::new(), secret: "".into(), is_token: false, second_factor: None }
     }
 
-    /// Adds the answer to a second factor: an authenticator's digits, or `recovery:` and a recovery key.
+    /// Adds the answer to a second factor: an authenticator's digits, or a recovery key.
     ///
     /// It is sent at most once. The client then stays logged in for as long as it makes a call every hour or so.
     #[must_use]
     pub fn with_second_factor(self, answer: &str) -> Self {
         let answer: String = answer.split_whitespace().collect();
-        let answer = if answer.contains(':') { answer } else { format!("totp:{answer}") };
+        let is_recovery_key = answer.split('-').map(str::len).eq([4; 4]);
+        let kind = if is_recovery_key { "recovery" } else { "totp" };
+        let answer = if answer.contains(':') { answer } else { format!("{kind}:{answer}") };
         Self { second_factor: Some(answer.into()), ..self }
     }
 

@@ -68,6 +68,20 @@ pub enum Trust {
     Insecure,
 }
 
+impl Trust {
+    /// Trusts the authorities in this PEM text. Only its certificates are kept, and no key that lies beside them.
+    pub fn authority(pem: &[u8]) -> Result<Self, SetupError> {
+        const END: &str = "-----END CERTIFICATE-----";
+        let text = String::from_utf8_lossy(pem);
+        let blocks =
+            text.split_inclusive(END).filter_map(|part| part.get(part.rfind("-----BEGIN CERTIFICATE-----")?..));
+        let certificates: String =
+            blocks.filter(|block| block.ends_with(END)).flat_map(|block| [block, "\n"]).collect();
+        let trust = Self::Authority(certificates.into_bytes());
+        Verifier::new(&trust).map(|_| trust)
+    }
+}
+
 /// A certificate that was turned down. It travels inside the TLS library's error.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]

@@ -1,5 +1,8 @@
 //! The command line.
 
+mod setup;
+
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -10,12 +13,16 @@ use drover_api::Method;
 use drover_schema::Release;
 use drover_sim::ErrorStyle;
 
+use self::setup::LOGIN_HELP;
+pub(crate) use self::setup::{ClustersCommand, Init, Login};
+
 const CONNECTION_HELP: &str = "\
-Connection:
-  DROVER_URL                    A node, as in https://pve.example.org:8006
+Connection, in place of a cluster that `drover login` saved:
+  DROVER_URL                    A node, as in https://pve.example.org:8006; or several, with commas
   DROVER_TOKEN                  An API token: user@realm!name=secret
   DROVER_USER, DROVER_PASSWORD  A login, when there is no token
-  DROVER_FINGERPRINT            The SHA-256 of the node's certificate
+  DROVER_OTP                    The code of that login's second factor
+  DROVER_FINGERPRINT            The SHA-256 of each node's certificate
   DROVER_CA                     A PEM file with the cluster's authority
   DROVER_INSECURE=1             Accept any certificate
 
@@ -35,9 +42,13 @@ pub(crate) struct Arguments {
     pub(crate) common: Common,
 }
 
-#[derive(Args, Clone, Copy)]
+#[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub(crate) struct Common {
+    // `sim serve` has a `--cluster` of its own, for a path, and clap needs the two to have one type.
+    /// Use the cluster that is saved under this name; for `login`, the name to save it under
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) cluster: Option<OsString>,
     /// Use a simulated cluster, kept on disk between commands
     #[arg(long, global = true)]
     pub(crate) sim: bool,
@@ -51,6 +62,11 @@ pub(crate) struct Common {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Confirm a cluster's certificate, log in, and save it for later commands
+    #[command(after_help = LOGIN_HELP)]
+    Login(Login),
+    /// Write a first fleet file that suits the cluster
+    Init(Init),
     /// Show what `apply` would change
     Plan {
         #[command(flatten)]
@@ -133,6 +149,11 @@ pub(crate) enum Command {
     Images,
     /// Make any API call, and wait for the task that it starts
     Api(ApiCall),
+    /// List the saved clusters, choose the default, or forget one
+    Clusters {
+        #[command(subcommand)]
+        action: Option<ClustersCommand>,
+    },
     /// Serve or reset a simulated cluster
     #[command(subcommand)]
     Sim(SimCommand),
@@ -223,7 +244,7 @@ pub(crate) struct Serve {
     pub(crate) pve_version: Release,
     /// Describe the cluster in a YAML or JSON file, in place of the default one
     #[arg(long, value_name = "FILE")]
-    pub(crate) cluster: Option<PathBuf>,
+    pub(crate) cluster: Option<OsString>,
     /// Where errors are told: `reason` in the status line alone, `message` in the body too [default: reason in release 8]
     #[arg(long, value_name = "STYLE", value_parser = error_style)]
     pub(crate) errors: Option<ErrorStyle>,

@@ -1,33 +1,49 @@
-//! Gives a command its cluster: the real one that the environment names, or the simulated one.
+//! Gives a command its cluster: a real one, or the simulated one.
 
-use drover_api::{Client, Connection, Trust};
+use drover_api::Trust;
 use drover_engine::Engine;
-use drover_plan::Diagnostic;
+use drover_plan::{Diagnostic, Sourced};
 
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::{connection, simulated, view};
+use crate::{advice, session, simulated, target};
+
+/// What a command asks of its connection.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Demands<'a> {
+    /// The fleet file's `cluster`.
+    pub(crate) cluster: Option<&'a Sourced<String>>,
+    /// Whether the command is of use to a login that has no privileges at all.
+    pub(crate) needs_no_rights: bool,
+}
 
 pub(crate) async fn with_cluster<T>(
     context: &Context,
     work: impl AsyncFnOnce(&Engine) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let connect_and_work = async |connection| work(&engine(connection, context)?).await;
-    if context.options.sim {
-        simulated::with_connection(context, connect_and_work).await
-    } else {
-        connect_and_work(connection::from_environment()?).await
-    }
+    with_cluster_meeting(Demands::default(), context, async |engine, _| work(engine).await).await
 }
 
-fn engine(mut connection: Connection, context: &Context) -> Result<Engine, Failure> {
-    if matches!(connection.trust, Trust::Insecure) {
-        let warning = Diagnostic::warning("insecure", "DROVER_INSECURE is set, so the certificate is not checked");
-        context.console.say(&view::problem(&warning.into(), None));
+/// `work` is also told the name that the cluster is saved under.
+pub(crate) async fn with_cluster_meeting<T>(
+    demands: Demands<'_>,
+    context: &Context,
+    work: impl AsyncFnOnce(&Engine, Option<&str>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    if context.options.sim {
+        if context.options.cluster.is_some() {
+            return Err(Failure::bad_input("usage", "--sim and --cluster name two clusters").help("leave one out"));
+        }
+        let simulate = async |connection| work(&Engine::new(session::observed(connection, context)?), None).await;
+        return simulated::with_connection(context, simulate).await;
     }
-    if context.options.verbose {
-        let console = context.console.clone();
-        connection = connection.observed(move |exchange| console.say(&view::exchange(exchange)));
+    let target = target::choose(context, demands.cluster).await?;
+    if target.nodes.iter().any(|(_, trust)| matches!(trust, Trust::Insecure)) {
+        context.remark(Diagnostic::warning("insecure", "DROVER_INSECURE is set, so the certificate is not checked"));
     }
-    Client::new(connection).map(Engine::new).map_err(connection::unusable)
+    let session = session::open(&target, context).await?;
+    if !session.has_rights && !demands.needs_no_rights {
+        return Err(advice::no_rights(&target.login));
+    }
+    work(&Engine::new(session.client), target.name.as_deref()).await
 }

@@ -2,61 +2,97 @@
 
 use std::env::{self, VarError};
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use drover_api::{Connection, Credentials, SetupError, Trust};
+use drover_api::{Credentials, Endpoint, SetupError, Trust};
+use drover_plan::Diagnostic;
 
+use crate::advice;
+use crate::context::Context;
 use crate::failure::Failure;
 
-pub(crate) fn from_environment() -> Result<Connection, Failure> {
-    let Some(url) = variable("DROVER_URL")? else {
-        return Err(Failure::bad_input("connection", "no cluster is given").help(
-            "set DROVER_URL, as in https://pve.example.org:8006, and DROVER_TOKEN\n\
-             or add --sim to try this on a simulated cluster",
-        ));
-    };
-    let endpoint = url.parse().map_err(|error| invalid("DROVER_URL", error))?;
-    Ok(Connection::new(endpoint, credentials()?, trust()?))
+/// Where one node of a cluster answers, and which certificate to accept from it.
+pub(crate) type Node = (Endpoint, Trust);
+
+/// The nodes of `DROVER_URL`, if that is set.
+pub(crate) fn nodes(context: &Context) -> Result<Option<Vec<Node>>, Failure> {
+    let Some(urls) = variable("DROVER_URL")? else { return Ok(None) };
+    let endpoints = endpoints(&urls).map_err(|error| invalid("DROVER_URL", error))?;
+    remark_on_page(&urls, &endpoints, context);
+    let trusts = trusts(endpoints.len())?;
+    Ok(Some(endpoints.into_iter().zip(trusts).collect()))
 }
 
-fn credentials() -> Result<Credentials, Failure> {
-    if let Some(token) = variable("DROVER_TOKEN")? {
-        return Credentials::token(&token).map_err(|error| invalid("DROVER_TOKEN", error));
+/// One address, or several with commas between.
+pub(crate) fn endpoints(urls: &str) -> Result<Vec<Endpoint>, SetupError> {
+    urls.trim().trim_end_matches(',').split(',').map(str::parse).collect()
+}
+
+pub(crate) fn remark_on_page(urls: &str, endpoints: &[Endpoint], context: &Context) {
+    for (_, endpoint) in urls.split(',').zip(endpoints).filter(|(url, _)| Endpoint::is_of_a_page(url)) {
+        let summary = format!("that is the address of a page in the browser; only {endpoint} is needed, and used");
+        context.remark(Diagnostic::note("browser-address", summary));
     }
-    let lack = match (variable("DROVER_USER")?, variable("DROVER_PASSWORD")?) {
-        (Some(user), Some(password)) => {
-            return Credentials::password(&user, &password).map_err(|error| invalid("DROVER_USER", error));
-        }
-        (Some(_), None) => "DROVER_USER is set, but DROVER_PASSWORD is not",
-        (None, Some(_)) => "DROVER_PASSWORD is set, but DROVER_USER is not",
-        (None, None) => "no login is given",
-    };
-    let help = "set DROVER_TOKEN to user@realm!name=secret, or set DROVER_USER and DROVER_PASSWORD";
-    Err(Failure::bad_input("connection", lack).help(help))
 }
 
-/// When several are set, the strictest counts.
-fn trust() -> Result<Trust, Failure> {
-    if let Some(fingerprint) = variable("DROVER_FINGERPRINT")? {
-        return fingerprint.parse().map(Trust::Fingerprint).map_err(|error| invalid("DROVER_FINGERPRINT", error));
+pub(crate) fn token() -> Result<Option<Credentials>, Failure> {
+    variable("DROVER_TOKEN")?.map(|text| advice::token(&text, "DROVER_TOKEN")).transpose()
+}
+
+/// The token, else the user and password, if any of them is set.
+pub(crate) fn credentials() -> Result<Option<Credentials>, Failure> {
+    if let Some(token) = token()? {
+        return Ok(Some(token));
+    }
+    match (variable("DROVER_USER")?, variable("DROVER_PASSWORD")?) {
+        (Some(user), Some(password)) => advice::password(&user, &password, "DROVER_USER").map(Some),
+        (Some(_), None) => Err(no_login("DROVER_USER is set, but DROVER_PASSWORD is not")),
+        (None, Some(_)) => Err(no_login("DROVER_PASSWORD is set, but DROVER_USER is not")),
+        (None, None) => Ok(None),
+    }
+}
+
+pub(crate) fn no_login(lack: &str) -> Failure {
+    let help = "set DROVER_TOKEN to user@realm!name=secret, or set DROVER_USER and DROVER_PASSWORD";
+    Failure::bad_input("connection", lack).help(help)
+}
+
+/// What to accept from each of `count` nodes. When several variables are set, the strictest counts.
+pub(crate) fn trusts(count: usize) -> Result<Vec<Trust>, Failure> {
+    if let Some(text) = variable("DROVER_FINGERPRINT")? {
+        return pins(&text, count, "DROVER_FINGERPRINT");
     }
     if let Some(path) = path_variable("DROVER_CA") {
-        let unreadable = |error| invalid("DROVER_CA", format!("cannot read the file that it names: {error}"));
-        return std::fs::read(path).map(Trust::Authority).map_err(unreadable);
+        return Ok(vec![authority(&path, "DROVER_CA")?; count]);
     }
     match variable("DROVER_INSECURE")?.map(|text| text.trim().to_ascii_lowercase()).as_deref() {
-        None | Some("0" | "false" | "no") => Ok(Trust::System),
-        Some("1" | "true" | "yes") => Ok(Trust::Insecure),
+        None | Some("0" | "false" | "no") => Ok(vec![Trust::System; count]),
+        Some("1" | "true" | "yes") => Ok(vec![Trust::Insecure; count]),
         Some(_) => Err(invalid("DROVER_INSECURE", "it must be 1 or 0")),
     }
 }
 
+/// One fingerprint for all of `count` nodes, or one for each.
+pub(crate) fn pins(text: &str, count: usize, source: &str) -> Result<Vec<Trust>, Failure> {
+    let pins = text.split(',').map(|text| text.parse().map(Trust::Fingerprint));
+    let pins: Vec<_> = pins.collect::<Result<_, _>>().map_err(|error| invalid(source, error))?;
+    if pins.len() != 1 && pins.len() != count {
+        let failure =
+            invalid(source, format!("the number of fingerprints is {}, and that of nodes {count}", pins.len()));
+        return Err(failure.help("give one for each node, in the same order"));
+    }
+    Ok(pins.into_iter().cycle().take(count).collect())
+}
+
+pub(crate) fn authority(path: &Path, source: &str) -> Result<Trust, Failure> {
+    let pem =
+        std::fs::read(path).map_err(|error| invalid(source, format!("cannot read the file that it names: {error}")))?;
+    Trust::authority(&pem).map_err(|error| invalid(source, error))
+}
+
 /// Why a client could not be made from settings that looked right.
 pub(crate) fn unusable(error: SetupError) -> Failure {
-    match error {
-        SetupError::MalformedAuthority => invalid("DROVER_CA", error),
-        _ => Failure::bad_input("connection", error.to_string()),
-    }
+    Failure::bad_input("connection", error.to_string())
 }
 
 /// An empty variable counts as unset, because that is what CI systems make of a secret that is not defined.

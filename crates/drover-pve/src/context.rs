@@ -1,11 +1,12 @@
-//! What every command has: the common options, the console, and its user's power to stop it or to say no.
+//! What every command has: the common options, the console, and its user's power to stop it.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
 use drover_engine::CancellationToken;
+use drover_plan::Diagnostic;
 use serde::Serialize;
 
-use crate::arguments::{Common, Consent};
+use crate::arguments::Common;
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::view;
@@ -44,25 +45,14 @@ impl Context {
         outcome.map_err(|error| Failure::system("internal error", &error))
     }
 
-    /// Succeeds only if the user agrees, by `--yes` or by answering.
-    pub(crate) async fn confirm(&self, consent: Consent, question: &str) -> Result<(), Failure> {
-        if consent.yes {
-            return Ok(());
-        }
-        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-            let failure = Failure::bad_input("no-terminal", "there is no terminal to ask on; nothing was changed");
-            return Err(failure.help("add --yes to go ahead without being asked"));
-        }
-        self.console.begin_line(&view::question(question));
-        let answer = self.blocking(|| io::stdin().lines().next()?.ok()).await;
-        if !matches!(answer, Ok(Some(_))) {
-            // Ctrl-C and Ctrl-D leave the cursor on the question's line.
-            self.console.say("\n");
-        }
-        match answer?.unwrap_or_default().trim().to_ascii_lowercase().as_str() {
-            "y" | "yes" => Ok(()),
-            _ => Err(Failure::bad_input("declined", "declined; nothing was changed")),
-        }
+    /// Says something that does not end the command.
+    pub(crate) fn remark(&self, diagnostic: Diagnostic) {
+        self.console.say(&view::problem(&diagnostic.into(), None));
+    }
+
+    /// What `--cluster` says.
+    pub(crate) fn cluster_name(&self) -> Option<String> {
+        self.options.cluster.as_ref().map(|name| name.to_string_lossy().into_owned())
     }
 
     /// Prints a command's result, in the form that was asked for.

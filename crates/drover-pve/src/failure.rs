@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use drover_api::ErrorKind;
-use drover_plan::Diagnostic;
+use drover_plan::{Diagnostic, Origin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -59,6 +59,11 @@ impl Failure {
         self
     }
 
+    pub(crate) fn at(mut self, origin: Origin, text: &str) -> Self {
+        self.problem.diagnostic = self.problem.diagnostic.at(origin, text);
+        self
+    }
+
     pub(crate) fn notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
         self.problem.notes.extend(notes);
         self
@@ -68,6 +73,7 @@ impl Failure {
 impl From<drover_api::Error> for Failure {
     fn from(error: drover_api::Error) -> Self {
         let headline = error.message().lines().next().unwrap_or_default();
+        let rest_of_message = error.message().lines().skip(1).map(str::to_owned);
         let failure = match (error.kind(), error.fingerprint()) {
             (ErrorKind::Certificate, Some(fingerprint)) => {
                 let help = format!(
@@ -76,19 +82,21 @@ impl From<drover_api::Error> for Failure {
                      or set DROVER_CA to a copy of the cluster's /etc/pve/pve-root-ca.pem"
                 );
                 let notes = ["no credential was sent".to_owned(), format!("its SHA-256 fingerprint is {fingerprint}")];
-                return Self::bad_input("certificate", error.message()).notes(notes).help(help);
+                return Self::bad_input("certificate", headline).notes(notes).notes(rest_of_message).help(help);
             }
             (ErrorKind::Unreachable, _) => {
-                return Self::failed("unreachable", error.message()).help("check DROVER_URL, and that the node is up");
+                return Self::failed("unreachable", headline).notes(rest_of_message).help(
+                    "check the address, and that the node is up\n\
+                     the port is 8006 unless another is given: for a reverse proxy, add :443",
+                );
             }
             (ErrorKind::Unauthenticated, _) => Self::bad_input("login", format!("the login was refused: {headline}"))
-                .help("check DROVER_TOKEN, or DROVER_USER and DROVER_PASSWORD"),
+                .help("it may have expired or been revoked while the command ran"),
             (ErrorKind::SecondFactor, _) => Self::bad_input("login", headline)
-                .help("set DROVER_TOKEN to an API token, which needs no second factor"),
+                .help("run the command again, or use an API token, which needs no second factor"),
             _ => Self::failed("cluster", headline),
         };
         let parameters = error.parameters().iter().map(|(name, reason)| format!("{name}: {reason}"));
-        let rest_of_message = error.message().lines().skip(1).map(str::to_owned);
         failure.notes(rest_of_message).notes(parameters).notes(circumstances(&error))
     }
 }

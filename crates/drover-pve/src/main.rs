@@ -1,5 +1,6 @@
 //! The `drover` command. It translates: arguments and the environment go in, and text, JSON and an exit code come out.
 
+mod advice;
 mod arguments;
 mod cluster;
 mod commands;
@@ -7,7 +8,11 @@ mod connection;
 mod console;
 mod context;
 mod failure;
+mod prompt;
+mod saved;
+mod session;
 mod simulated;
+mod target;
 mod view;
 
 use std::process::ExitCode;

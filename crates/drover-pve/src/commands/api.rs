@@ -5,14 +5,14 @@ use drover_plan::Diagnostic;
 use percent_encoding::percent_decode_str;
 
 use crate::arguments::{ApiCall, assignments};
-use crate::cluster::with_cluster;
+use crate::cluster::{Demands, with_cluster_meeting};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::view;
 
 pub(super) async fn run(call: ApiCall, context: &Context) -> Result<(), Failure> {
     let request = request(&call)?;
-    with_cluster(context, async |engine| {
+    with_cluster_meeting(Demands { needs_no_rights: true, ..Demands::default() }, context, async |engine, _| {
         if call.method == Method::Get {
             let data = context.interruptible(engine.client().call(&request)).await??;
             context.console.data(&view::json(&data)?);

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use drover_engine::{Engine, Report};
 use drover_fleet::{Inputs, Sources};
-use drover_plan::{Diagnostic, Goal, Plan, Selector, Wanted};
+use drover_plan::{Diagnostic, Goal, Plan, Selector, Sourced, Wanted};
 
 use crate::arguments::{Consent, FleetFile, Scope, assignments};
-use crate::cluster::with_cluster;
+use crate::cluster::{Demands, with_cluster, with_cluster_meeting};
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Problem};
 use crate::view::{self, Progress};
@@ -55,6 +55,8 @@ pub(super) async fn disband(
 struct Run<'a> {
     context: &'a Context,
     sources: Sources,
+    /// The file's `cluster`.
+    cluster: Option<Sourced<String>>,
     /// Held back, to be shown in the order of their lines together with those that the planner finds.
     unshown: Vec<Diagnostic>,
     shown: Vec<Problem>,
@@ -64,7 +66,15 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn new(context: &'a Context) -> Self {
-        Self { context, sources: Sources::default(), unshown: Vec::new(), shown: Vec::new(), plan: None, report: None }
+        Self {
+            context,
+            sources: Sources::default(),
+            cluster: None,
+            unshown: Vec::new(),
+            shown: Vec::new(),
+            plan: None,
+            report: None,
+        }
     }
 
     async fn validate(&mut self, file: FleetFile) -> Result<Exit, Failure> {
@@ -82,7 +92,9 @@ impl<'a> Run<'a> {
         };
         let context = self.context;
         let mut is_planned = false;
-        let outcome = with_cluster(context, async |engine| {
+        let cluster = self.cluster.take();
+        let demands = Demands { cluster: cluster.as_ref(), ..Demands::default() };
+        let outcome = with_cluster_meeting(demands, context, async |engine, _| {
             let plan = context.interruptible(engine.plan(&wanted, goal)).await??;
             is_planned = true;
             self.follow(plan, intent, engine).await
@@ -118,7 +130,7 @@ impl<'a> Run<'a> {
         inputs.home = std::env::home_dir();
         inputs.identities_only = identities_only;
         let loaded = self.context.blocking(move || drover_fleet::load(&file.file, &inputs)).await?;
-        (self.sources, self.unshown) = (loaded.sources, loaded.diagnostics);
+        (self.sources, self.unshown, self.cluster) = (loaded.sources, loaded.diagnostics, loaded.cluster);
         Ok(loaded.wanted)
     }
 

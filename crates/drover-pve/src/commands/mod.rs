@@ -1,9 +1,12 @@
 //! What each command does.
 
 mod api;
+mod clusters;
 mod export;
 mod fleet;
+mod init;
 mod inventory;
+mod login;
 mod sim;
 
 use drover_plan::Goal;
@@ -17,6 +20,9 @@ use crate::simulated;
 pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Failure> {
     let done = |()| Exit::Done;
     match command {
+        Command::Login(options) => login::run(&options, context).await.map(done),
+        Command::Init(options) => init::run(&options, context).await.map(done),
+        Command::Clusters { action } => clusters::run(action, context).await.map(done),
         Command::Plan { scope, leave, exit_code } => {
             fleet::run(scope, applying(leave), Intent::Show { exit_code }, context).await
         }
@@ -47,6 +53,12 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Sim(SimCommand::Serve(options)) => sim::serve(options, context).await.map(done),
         Command::Sim(SimCommand::Reset { .. }) => simulated::reset(context).await.map(done),
     }
+}
+
+/// `stem`, or that with the lowest number from 2 that makes it free.
+fn unused_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number: u32| format!("{stem}-{number}"));
+    [stem.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 fn applying(leave: Leave) -> Goal {

@@ -23,7 +23,7 @@ pub(super) async fn serve(options: Serve, context: &Context) -> Result<(), Failu
     settings.latency = Duration::from_millis(options.latency);
     settings.error_style = options.errors;
     let simulator = match &options.cluster {
-        Some(path) => described_in(path, settings)?,
+        Some(path) => described_in(Path::new(path), settings)?,
         None => Simulator::new(settings),
     };
     simulator.schedule_faults(options.fault_rate.map(|rate| Schedule::new(options.seed, rate)));

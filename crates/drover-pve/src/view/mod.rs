@@ -1,26 +1,34 @@
 //! Turns data into what people and programs read. Text from a file or a cluster is escaped here, on its way out.
 
+mod clusters;
 mod inventory;
 mod json;
 mod plan;
 mod problem;
 mod progress;
 mod report;
+mod starter;
 mod text;
 
 use drover_api::Exchange;
 use drover_plan::Wanted;
 
+pub(crate) use self::clusters::{ClusterRow, certificate, cluster_table, logged_in};
 pub(crate) use self::inventory::{guest_details, guest_table, image_table, node_tables};
 pub(crate) use self::json::{ProblemJson, RunJson, json};
 pub(crate) use self::plan::{plan, plan_question};
 pub(crate) use self::problem::problem;
 pub(crate) use self::progress::Progress;
 pub(crate) use self::report::{problems_of_run, report};
+pub(crate) use self::starter::{Started, started};
 use self::text::{BOLD, DIM, counted, escaped, escaped_lines, painted};
 
 pub(crate) fn question(text: &str) -> String {
     format!("\n{} [y/N] ", painted(BOLD, text))
+}
+
+pub(crate) fn prompt(text: &str) -> String {
+    format!("{} ", painted(BOLD, text))
 }
 
 /// Clap repeats arguments as they were typed.

@@ -110,14 +110,14 @@ async fn a_variable_that_cannot_be_used_is_named_and_not_repeated() {
 
 #[tokio::test]
 async fn what_is_missing_is_named() {
-    assert_snapshot!(User::new().run("list").await.exits(2), @r#"
+    assert_snapshot!(User::new().run("list").await.exits(2), @r"
     --- stdout
     --- stderr
     error: no cluster is given
      |
-     = help: set DROVER_URL, as in https://pve.example.org:8006, and DROVER_TOKEN
+     = help: run `drover login URL`, with the address of a node, or set DROVER_URL and DROVER_TOKEN
              or add --sim to try this on a simulated cluster
-    "#);
+    ");
     let mut lab = Lab::new(ONE_VM).await;
     lab.user.unset("DROVER_TOKEN");
     lab.run("list").await.refuses(2, "no login is given");
