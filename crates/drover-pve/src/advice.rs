@@ -9,7 +9,7 @@ use crate::failure::Failure;
 /// Reads the token that `source` holds.
 pub(crate) fn token(text: &str, source: &str) -> Result<Credentials, Failure> {
     Credentials::token(text).map_err(|_| {
-        let help = "join the Token ID and the Secret that Proxmox showed with `=`, as in ops@pve!ci=1b2c3d4e-...\n\
+        let help = "join the Token ID and the Secret that Proxmox showed with `=`, as in ops@pve!ci=SECRET\n\
                     in a shell, put single quotes around it all; in an env file, none";
         invalid(source, flaw_of_token(text.trim().trim_start_matches("PVEAPIToken="))).help(help)
     })

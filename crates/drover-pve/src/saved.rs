@@ -136,6 +136,10 @@ impl Cluster {
         Self { nodes, user: login.user().to_owned(), token, unknown: Map::new() }
     }
 
+    pub(crate) fn has_token(&self, login: &Credentials) -> bool {
+        self.token.as_ref().is_some_and(|token| token.expose_token() == login.expose_token())
+    }
+
     /// `node` with a certificate that only this cluster can show, if it is one of this cluster's. An address alone
     /// proves nothing: the far end of a tunnel changes.
     pub(crate) fn recognise(&self, node: &Node) -> Option<Node> {

@@ -4,12 +4,17 @@
 
 mod api;
 mod bad_input;
+mod clusters;
 mod connection;
 mod examples;
 mod export;
+mod failover;
 mod failures;
+mod init;
 mod inventory;
 mod json;
+mod login;
+mod login_mistakes;
 mod output;
 mod pasted;
 mod plans;

@@ -64,6 +64,13 @@ impl User {
     pub(crate) async fn run(&self, arguments: &str) -> Ended {
         self.start(arguments).end().await
     }
+
+    /// With further variables, for this command alone.
+    pub(crate) async fn run_with(&self, variables: &[(&str, &str)], arguments: &str) -> Ended {
+        let mut command = self.command(arguments);
+        command.envs(variables.iter().copied());
+        Running::start(command).end().await
+    }
 }
 
 /// A process that is killed if its test fails first.

@@ -8,6 +8,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::Signal;
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{LocalModes, tcgetattr};
 use tokio::task::spawn_blocking;
 
 use crate::support::{Ended, Lab, ONE_VM, Running, User};
@@ -16,14 +17,14 @@ const QUESTION_END: &str = "[y/N] ";
 const ERASE_LINE: &str = "\u{1b}[2K";
 
 /// A command whose stdin and stderr are a terminal, and whose stdout is a pipe.
-struct OnTerminal {
-    process: Running,
+pub(crate) struct OnTerminal {
+    pub(crate) process: Running,
     keyboard_and_screen: Arc<File>,
     shown: Vec<u8>,
 }
 
 impl OnTerminal {
-    fn start(user: &User, arguments: &str) -> Self {
+    pub(crate) fn start(user: &User, arguments: &str) -> Self {
         let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         fcntl_setfd(&ours, FdFlags::CLOEXEC).unwrap();
         grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
@@ -52,18 +53,26 @@ impl OnTerminal {
         String::from_utf8_lossy(&self.shown).into_owned()
     }
 
-    async fn wait_for(&mut self, words: &str) {
+    pub(crate) async fn wait_for(&mut self, words: &str) {
         while !self.shown().contains(words) {
             assert!(self.read().await, "no `{words}` in {}", self.shown());
         }
     }
 
     async fn answer(&mut self, keys: &str) {
-        self.wait_for(QUESTION_END).await;
+        self.type_at(QUESTION_END, keys).await;
+    }
+
+    pub(crate) async fn type_at(&mut self, prompt: &str, keys: &str) {
+        self.wait_for(prompt).await;
         self.keyboard_and_screen.as_ref().write_all(keys.as_bytes()).unwrap();
     }
 
-    async fn end(mut self) -> Ended {
+    pub(crate) fn echoes(&self) -> bool {
+        tcgetattr(&self.keyboard_and_screen).unwrap().local_modes.contains(LocalModes::ECHO)
+    }
+
+    pub(crate) async fn end(mut self) -> Ended {
         while self.read().await {}
         let shown = self.shown();
         let mut ended = self.process.end().await;

@@ -94,7 +94,7 @@ fn name_of_folder(file: &Path) -> String {
     let file = std::path::absolute(file).unwrap_or_default();
     let name = file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let words: Vec<_> = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let is_name = |name: &String| drover_fleet::is_fleet_name(name) && name.starts_with(char::is_alphabetic);
+    let is_name = |name: &String| drover_fleet::is_fleet_name(name) && drafts::is_plain(name);
     Some(words.join("-")).filter(is_name).unwrap_or_else(|| "main".to_owned())
 }
 

@@ -52,7 +52,7 @@ pub(super) async fn run(options: &Login, context: &Context) -> Result<(), Failur
         Some(token_name) => client.create_token(token_name, "Made by `drover login`").await.map_err(no_token)?,
         None => login,
     };
-    let cluster = Cluster::new(attempt.with_peers(&named, membership), &login);
+    let cluster = Cluster::new(attempt.with_others(&named, membership, &login), &login);
     let saved = match (attempt.save(&name, &cluster, &named).await, &token_name) {
         (Err(failure), Some(token_name)) => {
             // Its secret is about to be lost.
@@ -75,31 +75,37 @@ impl Attempt<'_> {
     async fn membership(&self, client: &Client) -> Result<Option<Membership>, Failure> {
         let outcome = self.context.interruptible(client.membership()).await?;
         if let (Err(error), false) = (&outcome, self.options.no_discovery) {
-            self.context.remark(Diagnostic::note("nodes", format!("no further nodes are saved: {}", error.message())));
+            self.context
+                .remark(Diagnostic::note("nodes", format!("the other nodes cannot be looked up: {}", error.message())));
         }
         Ok(outcome.ok())
     }
 
-    fn with_peers(&self, named: &[Node], membership: Option<Membership>) -> Vec<Node> {
-        let Some(Membership { peers, size, .. }) = membership.filter(|_| !self.options.no_discovery) else {
-            return named.to_vec();
+    /// The nodes that were named, and then those that the cluster tells of, or else those that were saved before.
+    fn with_others(&self, named: &[Node], membership: Option<Membership>, login: &Credentials) -> Vec<Node> {
+        let mut nodes = named.to_vec();
+        if self.options.no_discovery {
+            return nodes;
+        }
+        let (peers, size) = membership.map(|membership| (membership.peers, membership.size)).unwrap_or_default();
+        let others = match self.former {
+            Some((_, former)) if peers.is_empty() && former.has_token(login) => former.nodes.clone(),
+            _ => peers.into_iter().map(|(peer, pin)| (peer, Trust::Fingerprint(pin))).collect(),
         };
-        if peers.is_empty() && named.len() == 1 && size > 1 {
+        nodes.extend(others.into_iter().filter(|(other, _)| named.iter().all(|(endpoint, _)| endpoint != other)));
+        if nodes.len() == 1 && size > 1 {
             let summary = "only this node is saved, since the others' addresses may not hold from here";
             let help = "to go on when it is down, name more of them: `drover login URL,URL`";
             self.context.remark(Diagnostic::note("nodes", summary).help(help));
         }
-        let peers = peers.into_iter().filter(|(peer, _)| named.iter().all(|(endpoint, _)| endpoint != peer));
-        named.iter().cloned().chain(peers.map(|(peer, pin)| (peer, Trust::Fingerprint(pin)))).collect()
+        nodes
     }
 
     /// Asks before a saved token is lost, or a name comes to mean another cluster.
     async fn confirm_replacing(&self, nodes: &[Node], login: &Credentials) -> Result<(), Failure> {
         let Some((name, former)) = self.former else { return Ok(()) };
-        let is_harmless = match &former.token {
-            Some(token) => token.expose_token() == login.expose_token(),
-            None => nodes.iter().any(|node| former.recognise(node).is_some()),
-        };
+        let is_recognised = nodes.iter().any(|node| former.recognise(node).is_some());
+        let is_harmless = former.has_token(login) || (former.token.is_none() && is_recognised);
         if is_harmless || self.options.consent.yes {
             return Ok(());
         }
