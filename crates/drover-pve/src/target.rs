@@ -1,4 +1,4 @@
-//! Decides which cluster a command is for, and as whom: from `--cluster`, the fleet file, the environment, or the default.
+//! Which cluster a command is for, and as whom: by `--cluster`, the fleet file, the environment, or the default.
 
 use drover_api::Credentials;
 use drover_plan::{Diagnostic, Sourced};

@@ -104,7 +104,7 @@ fn key_line(option: &str, survey: &Survey) -> String {
 
 pub(super) fn fleet_file(fleet: &str, cluster: Option<&str>, guests: &[Draft]) -> String {
     let mut text = format!(
-        "# `drover plan` shows what this file would change, `drover apply` does it, and `drover destroy` removes the guests.\n\
+        "# `drover plan` shows what would change, `drover apply` does it, and `drover destroy` removes the guests.\n\
          # Options have Proxmox's own names. `drover images` and `drover nodes` list what else the cluster offers.\n\
          fleet: {fleet} # drover knows its own guests by this name\n"
     );
