@@ -139,6 +139,8 @@ impl Applied<'_> {
             let is_doomed = self.goal.delete_disks && self.plan.guests[0].changes.iter().any(frees);
             ensure!(after.holds(volume.content) != is_doomed, "{} was to be freed: {is_doomed}", volume.volid);
         }
+        let shows_loss = self.plan.guests[0].changes.iter().any(|change| change.effect == Effect::Destructive);
+        ensure!(self.goal.delete_disks || !shows_loss, "a loss of data was planned without leave");
         for key in before.next.keys().filter(|key| !key.starts_with("unused") && !self.file.unset.contains(*key)) {
             let [old, new] = [before, after].map(|view| view.disk(key).map(|disk| disk.content));
             ensure!(old.is_none() || old == new, "`{key}` has other data");
