@@ -171,6 +171,13 @@ async fn an_address_from_the_browser_is_cut_down_and_that_is_said() {
 }
 
 #[tokio::test]
+async fn a_path_with_no_api_behind_it() {
+    let lab = Lab::new(ONE_VM).await;
+    let login = format!("login {}/dashboard --fingerprint {}", lab.server.url(), lab.server.fingerprint());
+    lab.run(&login).await.refuses(1, "no Proxmox VE API answers there");
+}
+
+#[tokio::test]
 async fn a_name_that_could_not_be_used_is_refused_before_anything_is_sent() {
     let lab = stranger().await;
     lab.login(&lab.user, &[], "--cluster a/b").await.refuses(2, "no name that a cluster can have");

@@ -25,12 +25,10 @@ impl Attempt<'_> {
                 Trust::Fingerprint(_) | Trust::Authority(_) => given,
                 _ => self.meet(&endpoint, matches!(given, Trust::Insecure)).await?,
             };
-            realms = self.realms(&endpoint, &trust).await?.map_err(|error| match error.kind() {
-                ErrorKind::Certificate => Failure::from(error).help(COMPARE),
-                ErrorKind::BadAnswer => Failure::from(error).help("give the address of the Proxmox VE web interface"),
-                _ => error.into(),
-            })?;
-            nodes.push((endpoint, trust));
+            realms = self.realms(&endpoint, &trust).await?.map_err(unfit)?;
+            if nodes.iter().all(|(earlier, _)| *earlier != endpoint) {
+                nodes.push((endpoint, trust));
+            }
         }
         Ok((nodes, realms))
     }
@@ -69,7 +67,7 @@ impl Attempt<'_> {
         let Err(error) = self.realms(endpoint, trust).await? else { return Ok(None) };
         match error.fingerprint() {
             Some(fingerprint) => Ok(Some((*fingerprint, error))),
-            None => Err(error.into()),
+            None => Err(unfit(error)),
         }
     }
 
@@ -80,6 +78,15 @@ impl Attempt<'_> {
             Err(error) if matches!(error.kind(), ErrorKind::Unauthenticated | ErrorKind::Forbidden) => Ok(Vec::new()),
             outcome => outcome,
         })
+    }
+}
+
+fn unfit(error: Error) -> Failure {
+    match error.kind() {
+        ErrorKind::Certificate => Failure::from(error).help(COMPARE),
+        ErrorKind::BadAnswer | ErrorKind::Refused => Failure::from(error)
+            .help("no Proxmox VE API answers there; give a node's address alone, as in https://pve.example.org:8006"),
+        _ => error.into(),
     }
 }
 
