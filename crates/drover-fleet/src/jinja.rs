@@ -9,7 +9,8 @@ use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use crate::item::{Content, Field, Item};
-use crate::limits::{FUEL_WEIGHT, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_TOKENS, TEMPLATE_FUEL, VALUE_WEIGHT};
+use crate::limits::{MAX_TEMPLATE_BYTES, MAX_TEMPLATE_TOKENS, TEMPLATE_FUEL, VALUE_WEIGHT};
+use crate::meter;
 use crate::tokens::Tokens;
 
 /// Ends the name of a template that is a single `{{ }}`.
@@ -22,13 +23,15 @@ const RESULT: &str = "result";
 const TANKS: [u64; 4] = [100, 3_000, 50_000, TEMPLATE_FUEL];
 
 pub(crate) struct Jinja {
+    /// It holds no template, so that none can include another and run it unmetered.
     environment: Environment<'static>,
+    templates: Environment<'static>,
     compiled: HashMap<Origin, Rc<Result<Template, Refusal>>>,
 }
 
 /// A compiled template.
 pub(crate) struct Template {
-    /// Its name in the environment.
+    /// Its name in `templates`.
     id: String,
     /// The variables that it uses, sorted.
     pub(crate) names: Vec<String>,
@@ -61,8 +64,7 @@ impl Jinja {
         environment.set_recursion_limit(drover_yaml::MAX_DEPTH);
         // The default differs between debug and release builds, and messages must not.
         environment.set_debug(true);
-        environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
-        environment.set_unknown_method_callback(python_method);
+        meter::install(&mut environment);
         environment.add_filter("bool", |value: Value| match value.as_str() {
             Some(text) => boolean(text).ok_or_else(|| invalid("`bool` takes true, false, yes, no, on, off, 1 or 0")),
             None if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
@@ -73,7 +75,10 @@ impl Jinja {
         // With it, a loop could nest a value without end, or put one inside itself.
         environment.remove_global("namespace");
         environment.set_formatter(print);
-        Self { environment, compiled: HashMap::new() }
+        let mut templates = Environment::empty();
+        templates.set_debug(true);
+        templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
+        Self { environment, templates, compiled: HashMap::new() }
     }
 
     /// Compiles the template at `origin`, once.
@@ -87,8 +92,8 @@ impl Jinja {
                 return Err(Refusal::TooManyTokens);
             }
             let id = format!("{}{}", origin.id(), if tokens.is_sole_expression() { SOLE } else { "" });
-            self.environment.add_template_owned(id.clone(), source.to_owned()).map_err(Refusal::Syntax)?;
-            let template = self.environment.get_template(&id).map_err(Refusal::Syntax)?;
+            self.templates.add_template_owned(id.clone(), tokens.with_products_deferred()).map_err(Refusal::Syntax)?;
+            let template = self.templates.get_template(&id).map_err(Refusal::Syntax)?;
             let mut names = Vec::from_iter(template.undeclared_variables(false));
             names.sort();
             Ok(Template { id, names, conditions: tokens.conditions() })
@@ -122,13 +127,16 @@ impl Jinja {
         origin: Origin,
         variables: &[(&str, Value)],
     ) -> Result<(Item, u64), Error> {
-        let template = self.environment.get_template(&template.id)?;
-        let captured = template.render_captured(Value::from_pairs(variables.iter().cloned()))?;
-        let item = match captured.state().get_temp(RESULT) {
+        let template = self.templates.get_template(&template.id)?;
+        let variables = Value::from_pairs(variables.iter().cloned());
+        let (text, (result, fuel)) = meter::render(&self.environment, &template, variables, |state| {
+            (state.get_temp(RESULT), state.fuel_levels())
+        })?;
+        let item = match result {
             Some(value) => from_value(&value, origin)?,
-            None => Item::new(Content::Text(captured.output().into()), origin),
+            None => Item::new(Content::Text(text.into()), origin),
         };
-        let (fuel_used, _) = captured.state().fuel_levels().unwrap_or_default();
+        let (fuel_used, _) = fuel.unwrap_or_default();
         Ok((item, fuel_used))
     }
 
@@ -138,7 +146,7 @@ impl Jinja {
         let is_about_undefined = error.kind() == ErrorKind::UndefinedError;
         let named = detail.split('`').nth(1).filter(|path| is_about_undefined && source.contains(path));
         // An operator says only that one of its operands is undefined.
-        let culprit = error.range().and_then(|range| source.get(range)).unwrap_or(source);
+        let culprit = error.range().and_then(|range| error.template_source()?.get(range)).unwrap_or(source);
         let is_culprit =
             |name: &&str| culprit.contains(name) && !self.environment.globals().any(|(global, _)| global == *name);
         named.or_else(|| {
@@ -152,7 +160,11 @@ fn print(output: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> R
     if value.is_undefined() {
         return minijinja::escape_formatter(output, state, value);
     }
-    pay_for(value, state, 0)?;
+    meter::walk(value, 0, &mut |inner| match inner.is_undefined() {
+        // Inside a list, Jinja would print it as a word.
+        true => Err(ErrorKind::UndefinedError.into()),
+        false => meter::pay_for_bytes(state, VALUE_WEIGHT + meter::text_length(inner)),
+    })?;
     if state.name().ends_with(SOLE) {
         state.set_temp(RESULT, value.clone());
         return Ok(());
@@ -162,37 +174,6 @@ fn print(output: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> R
         ValueKind::None => Ok(()),
         _ => minijinja::escape_formatter(output, state, value),
     }
-}
-
-/// Takes fuel for all that is in `value`. Lists are lazy and share their items, so a huge one is cheap to make.
-fn pay_for(value: &Value, state: &State<'_, '_>, depth: usize) -> Result<(), Error> {
-    if depth > drover_yaml::MAX_DEPTH {
-        return Err(invalid("the result nests too deeply"));
-    }
-    state.consume_fuel(((VALUE_WEIGHT + value.as_str().map_or(0, str::len)) / FUEL_WEIGHT) as u64)?;
-    let inner = |value: &Value| pay_for(value, state, depth + 1);
-    match value.kind() {
-        // Inside a list, Jinja would print it as a word.
-        ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
-        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.try_for_each(|item| inner(&item)),
-        ValueKind::Map => {
-            value.try_iter()?.try_for_each(|key| inner(&key).and_then(|()| inner(&value.get_item(&key)?)))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Methods such as `split`. Of those, `format` alone would pad to any width without fuel.
-fn python_method(state: &mut State<'_, '_>, value: &Value, method: &str, arguments: &[Value]) -> Result<Value, Error> {
-    if let ("format", Some(pattern)) = (method, value.as_str()) {
-        let longest_argument = arguments.iter().filter_map(Value::as_str).map(str::len).max().unwrap_or_default();
-        for (field, _) in pattern.split('{').skip(1).filter_map(|rest| rest.split_once('}')) {
-            let numbers = field.split(|character: char| !character.is_ascii_digit());
-            let width = numbers.filter_map(|digits| digits.parse().ok()).fold(longest_argument, usize::max);
-            state.consume_fuel((width / FUEL_WEIGHT) as u64)?;
-        }
-    }
-    minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments)
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {

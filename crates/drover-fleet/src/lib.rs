@@ -26,6 +26,7 @@ mod jinja;
 mod layers;
 mod limits;
 mod members;
+mod meter;
 mod options;
 mod outside;
 mod pasted;

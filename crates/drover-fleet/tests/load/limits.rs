@@ -6,7 +6,7 @@ use crate::project::{Project, Result, load};
 fn assert_refused(result: &Result, limit: &str) {
     let problems = result.loaded.diagnostics.iter().filter(|problem| problem.code == "limit");
     let summaries: Vec<_> = problems.map(|problem| &problem.summary).collect();
-    assert!(matches!(summaries[..], [summary] if summary.contains(limit)), "{limit}: {summaries:?}");
+    assert!(matches!(summaries[..], [summary] if summary.contains(limit)), "{limit}: {:?}", result.problems());
     assert!(result.loaded.wanted.as_ref().is_none_or(|wanted| wanted.guests.is_empty()));
 }
 
@@ -58,6 +58,58 @@ fn a_template_runs_out_of_steps() {
     ] {
         assert_refused(&template(source), "1000000 steps");
     }
+}
+
+#[test]
+fn a_template_pays_for_what_is_inside_a_value() {
+    let doubled = format!("{{% set a = [1] %}}{}", "{% set a = [a, a] %}".repeat(50));
+    for source in [
+        "{{ ([[[1] * 1000] * 1000] * 1000) | string }}",
+        "{{ ([1] * 99999999) ~ '' }}",
+        "{{ [1] * 99999999 == [1] * 99999999 }}",
+        "{{ 2 in [1] * 99999999 }}",
+        "{% set a, b = [1] * 99999999 %}",
+        &format!("{doubled}{{{{ a == a }}}}"),
+        "{{ range(9999) | map(attribute='x', default=range(9999)) | join }}",
+        "{{ [1] | batch(9999, range(9999)) | string }}",
+        "{{ '%s' | format(*[[1] | batch(9999, range(9999))]) }}",
+        "{% set a = range(99999) | list %}{% for b in a %}{{ [a] > [a] }}{% endfor %}",
+        "{{ ('{0}' * 9999).format(range(9999) | list) }}",
+        "{{ ('a' * 999999).strip('b' * 999999 ~ 'a') }}",
+        "{{ ('a' * 999999) | trim('b' * 999999 ~ 'a') }}",
+    ] {
+        assert_refused(&template(source), "1000000 steps");
+    }
+}
+
+#[test]
+fn paying_changes_no_result() {
+    for (source, result) in [
+        ("{{ 7 - 2 * 3 ** 2 // 4 * 1.5 }} {{ 'é' * 2 ~ 'b' }} {{ 3 * 'a' }}", "1.0 ééb aaa"),
+        (
+            "{{ 1 < 2 <= 2 }} {{ 'a' in {'a': 1} }} {{ 1 not in [2, 1] }} {{ ([1] + [2] * 2)[1:] }}",
+            "true true false [2, 2]",
+        ),
+        ("{% for n in range(5) if n * n > 3 %}{{ n if n != 3 else '-' }}{% else %}none{% endfor %}", "2-4"),
+        ("{% macro m(a, b=2 * 2) %}{{ a ~ b }}{% endmacro %}{{ m(1) }} {{ m(*[1, 2]) }} {{ m(b=1, a=0) }}", "14 12 01"),
+        ("{% for n in [1, [2, [3]]] recursive %}{{ loop(n) if n is sequence else n + 1 }}{% endfor %}", "234"),
+        (
+            "{{ nope | default(0 or 'a' ~ 1) }} {{ '-a-' | trim('-') }}{{ ' b ' | trim }} {{ 'a.b'.split('.')[1] }}",
+            "a1 ab b",
+        ),
+    ] {
+        assert_eq!(template(source).guests(), [format!("g: x={result}")]);
+    }
+    assert_eq!(template("{{ 2 * 3 * 4 + nope }}").problems(), ["1: `nope` is not defined"]);
+    assert_eq!(template(&format!("{{{{ {}1 }}}}", "1*".repeat(499))).guests(), ["g: x=1"]);
+}
+
+#[test]
+fn each_of_many_guests_may_look_itself_up() {
+    let hosts = numbered(3_000, |number| format!("  h{number}: {{ip: 192.0.2.1/24, cores: 2}}\n"));
+    let value = "{{ hosts.get(name).cores if name in hosts else hosts | length }}";
+    let result = load(&format!("vars:\n hosts:\n{hosts}guests: {{h(1..3000): {{x: '{value}'}}}}"));
+    assert_eq!(result.guests()[2_998..], ["h2999: x=2", "h3000: x=3000"]);
 }
 
 #[test]
