@@ -29,7 +29,7 @@ pub(crate) fn explain(request: &Request, answer: Answer, secrets: &Secrets) -> E
     for (name, reason) in field("errors").and_then(Value::as_object).into_iter().flatten() {
         let reason = lenient::as_text(reason.clone()).unwrap_or_default();
         error.0.kind = ErrorKind::of_parameter(&reason).unwrap_or(error.0.kind);
-        error.0.parameters.insert(name.clone(), secrets.mask(reason.trim()));
+        error.0.parameters.insert(secrets.mask(name), secrets.mask(reason.trim()));
     }
     error
 }

@@ -131,7 +131,7 @@ impl Client {
                 return Ok(TaskEnd { upid: Some(upid.clone()), warnings });
             }
             Ok(exit) => {
-                let message = self.0.transport.secrets.mask(&exit);
+                let message = self.0.transport.secrets.mask_log(&exit);
                 let mut error = Error::new(ErrorKind::of_message(&exit), &upid.request("status"), message);
                 let mut log = self.log(upid).await;
                 log.retain(|line| !line.starts_with("TASK ERROR: ") && !line.starts_with("transferred "));
@@ -194,6 +194,6 @@ impl Client {
         }
         let lines: Vec<Line> = self.call_for(&upid.request("log").with("limit", 0)).await.unwrap_or_default();
         let lines = lines.iter().filter(|line| !line.t.trim().is_empty() && line.t != "no content");
-        lines.map(|line| self.0.transport.secrets.mask(&line.t)).collect()
+        lines.map(|line| self.0.transport.secrets.mask_log(&line.t)).collect()
     }
 }

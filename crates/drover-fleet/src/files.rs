@@ -109,14 +109,18 @@ impl Files {
         if self.is_secret(origin) {
             return "`***`".to_owned();
         }
+        // A template that prints a whole item prints its password too, and a URL may have a login.
+        let starts = ["{'", "['", "://"].iter().filter_map(|start| Some(text.find(start)? + start.len()));
+        let length =
+            starts.min().and_then(|end| text.get(..end)).map_or(LONGEST, |start| start.chars().count().min(LONGEST));
         let mut shown = String::new();
-        for character in text.chars().take(LONGEST) {
+        for character in text.chars().take(length) {
             match character {
                 '"' | '\'' | '\\' => shown.push(character),
                 _ => shown.extend(character.escape_debug()),
             }
         }
-        format!("`{shown}{}`", if text.chars().nth(LONGEST).is_some() { "..." } else { "" })
+        format!("`{shown}{}`", if text.chars().nth(length).is_some() { "..." } else { "" })
     }
 
     pub(crate) fn into_sources(mut self) -> Sources {

@@ -228,7 +228,10 @@ fn apply(
                         boolean(&word.value).ok_or_else(|| reader.bad_value(&word, what, "write `true` or `false`"))?;
                     guest.full = Some(Sourced::new(full, origin));
                 }
-                "clone" => guest.source = Some(Sourced::new(Source::Clone(word.value), origin)),
+                "clone" => {
+                    reader.refuse_url(&word, "`clone` takes a template", "put it under `images`, and use `image`")?;
+                    guest.source = Some(Sourced::new(Source::Clone(word.value), origin));
+                }
                 "image" => guest.source = Some(Sourced::new(Source::Image(images.find(reader, &word)?), origin)),
                 "pool" => guest.pool = Some(word),
                 "storage" => guest.storage = Some(word),

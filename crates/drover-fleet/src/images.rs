@@ -95,10 +95,7 @@ fn entry(reader: &mut Reader<'_>, body: &Item) -> Outcome<(Image, usize)> {
 
 /// A file that is missing is no error, since the cluster may have the image already.
 fn local_file(reader: &mut Reader<'_>, written: &Sourced<String>) -> Outcome<PathBuf> {
-    if written.value.contains("://") {
-        let diagnostic = Diagnostic::error("bad-value", "`file` takes a path, not a URL");
-        return Err(reader.report.add(diagnostic.at(written.origin, "this is a URL").help("write `url` in its place")));
-    }
+    reader.refuse_url(written, "`file` takes a path", "write `url` in its place")?;
     let path = reader.path(written)?;
     let path = std::path::absolute(&path).unwrap_or(path);
     if !path.is_file() {

@@ -73,7 +73,14 @@ fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope, images: &Images
             "image" if is_drive(field.name()) => image(reader, each, images),
             _ => property(reader, each),
         }))?),
-        _ => Written::Text(scalar(reader, &value, "this option")?.value),
+        _ => {
+            let text = scalar(reader, &value, "this option")?;
+            if is_drive(field.name()) && text.value.starts_with("http") {
+                let help = "put `NAME: {url: ...}` under `images`, and `{image: NAME}` here";
+                reader.refuse_url(&text, &format!("`{}` takes a volume", field.name()), help)?;
+            }
+            Written::Text(text.value)
+        }
     };
     Ok(Some(WrittenOption::new(key, Sourced::new(written, value.origin))))
 }

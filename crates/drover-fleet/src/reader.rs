@@ -122,8 +122,18 @@ impl<'a> Reader<'a> {
         self.report.add(diagnostic.help("give it one; a value that starts with `#` needs quotes"))
     }
 
+    /// Stops a URL, which may hold a login, before a message that would quote it.
+    pub(crate) fn refuse_url(&mut self, written: &Sourced<String>, expected: &str, help: &str) -> Outcome<()> {
+        if !written.value.contains("://") {
+            return Ok(());
+        }
+        let diagnostic = Diagnostic::error("bad-value", format!("{expected}, not a URL"));
+        Err(self.report.add(diagnostic.at(written.origin, "this is a URL").help(help)))
+    }
+
     /// What a path means where it is written.
     pub(crate) fn path(&mut self, written: &Sourced<String>) -> Outcome<PathBuf> {
+        self.refuse_url(written, "this takes a path", "download the file, and name the copy")?;
         let directory = self.files.sources.directory(written.origin);
         outside::resolve(&written.value, directory, self.inputs.home.as_deref()).ok_or_else(|| {
             let diagnostic = Diagnostic::error("no-home", "`~` is used, but the home directory is not known");

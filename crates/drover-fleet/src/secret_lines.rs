@@ -102,6 +102,7 @@ fn first_opening(line: &str) -> Option<(usize, Hidden)> {
         let hidden = match word {
             _ if is_secret_option(word) => Hidden::Everything,
             _ if value < line.len() && (is_anchor || looks_secret(word)) => Hidden::Everything,
+            "url" if is_key && line.get(value..)?.contains(['@', '?']) => Hidden::Everything,
             "vars" | "each" | "user_data" if is_key => Hidden::Values,
             _ if is_anchor => Hidden::Values,
             _ => return None,

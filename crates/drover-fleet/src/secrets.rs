@@ -15,6 +15,8 @@ pub(crate) const ITEM: &str = "item";
 #[derive(Default)]
 pub(crate) struct Secrets {
     places: HashSet<Origin>,
+    /// Those that may hold one. They are masked in quoted lines, but messages about them need not be vague.
+    veiled: HashSet<Origin>,
     /// The words of secret templates, which include every variable that they use.
     names: HashSet<String>,
     /// What each name that is not yet known to be secret stands for.
@@ -30,6 +32,9 @@ impl Secrets {
         // User data may be written anywhere that a template or an alias can take it from.
         if item.text().is_some_and(|text| text.starts_with('#') && text.contains('\n')) {
             self.scan_user_data(item);
+        }
+        if item.text().is_some_and(|text| text.contains("PRIVATE KEY") || is_templated_url_with_key(text)) {
+            self.mark(item);
         }
         let mut follows_secret = false;
         for field in item.fields() {
@@ -50,6 +55,7 @@ impl Secrets {
                 "vars" => field.value.fields().iter().for_each(|var| self.define(var.name(), &var.value)),
                 "each" => self.define(ITEM, &field.value),
                 "user_data" => self.scan_user_data(&field.value),
+                "url" if field.value.text().is_some_and(is_irregular_url_with_key) => self.mark(&field.value),
                 _ => {}
             }
             self.scan(&field.value);
@@ -62,15 +68,25 @@ impl Secrets {
             self.mark(item);
         }
         if let Content::List(items) = &item.content {
-            items.iter().for_each(|item| self.scan_user_data(item));
+            items.iter().for_each(|item| self.scan_part_of_user_data(item));
         }
         for field in item.fields().iter().filter(|field| !matches!(field.name(), "from_env" | "from_file")) {
             // `- echo password: abc` is a map, and a part of the command is its key.
             if field.name().contains(' ') {
                 self.mark_if_hinted(field.name(), field.key.origin);
             }
-            if hints_at_secret(field.name()) { self.mark(&field.value) } else { self.scan_user_data(&field.value) }
+            if hints_at_secret(field.name()) {
+                self.mark(&field.value)
+            } else {
+                self.scan_part_of_user_data(&field.value)
+            }
         }
+    }
+
+    /// Nothing hints at the password in `mysql -pabc`.
+    fn scan_part_of_user_data(&mut self, item: &Item) {
+        self.veiled.extend(item.text().map(|_| item.origin));
+        self.scan_user_data(item);
     }
 
     pub(crate) fn mark_if_hinted(&mut self, text: &str, origin: Origin) {
@@ -129,7 +145,7 @@ impl Secrets {
     }
 
     pub(crate) fn places(&self) -> impl Iterator<Item = Origin> {
-        self.places.iter().copied()
+        self.places.union(&self.veiled).copied()
     }
 }
 
@@ -137,8 +153,18 @@ impl Secrets {
 pub(crate) fn looks_secret(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     ["passw", "pwd", "secret", "token"].iter().any(|part| key.contains(part))
-        || key.ends_with("pass")
+        || ["pass", "_pw", "-pw"].iter().any(|ending| key.ends_with(ending))
         || ((6..=12).contains(&key.len()) && key.contains('w') && nearest(&key, ["password", "cipassword"]).is_some())
+}
+
+/// A login or a query, in a form in which the look of its line does not show where that starts and ends.
+fn is_irregular_url_with_key(text: &str) -> bool {
+    text.contains(['@', '?']) && (!text.contains("://") || text.contains([' ', '\t', '\n', '"', '\'', '{']))
+}
+
+fn is_templated_url_with_key(text: &str) -> bool {
+    let address = text.split_once("://").map_or("", |(_, address)| address);
+    address.contains(['@', '?']) && is_template(address) && !text.trim_end().contains('\n')
 }
 
 fn hints_at_secret(text: &str) -> bool {

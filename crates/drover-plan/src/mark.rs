@@ -358,5 +358,16 @@ mod tests {
             prop_assert_eq!(Mark::find(&description), Ok(Some(mark)));
             prop_assert_eq!(Mark::notes(&description), notes.trim_end());
         }
+
+        #[test]
+        fn an_edited_mark_is_refused_or_reads_back(at in 0..RELEASED.len(), cut in 0..4usize, piece in "(?s)[ =%,/>é\n-]{0,3}|%[0-9A-F]{2}| (detached|to)=[a-z0-9/,%]{0,9} |.") {
+            let mut text = RELEASED.to_owned();
+            text.replace_range(at..text.len().min(at + cut), &piece);
+            Mark::notes(&text);
+            if let Ok(Some(mark)) = Mark::find(&text) {
+                _ = (mark.detached(), mark.birth_time());
+                prop_assert_eq!(Mark::find(&mark.within(&text)), Ok(Some(mark)));
+            }
+        }
     }
 }

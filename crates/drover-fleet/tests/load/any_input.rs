@@ -97,6 +97,18 @@ proptest! {
     }
 
     #[test]
+    fn any_key_gives_guests_or_an_error(pieces in prop::collection::vec(select(KEY_PIECES), 1..8)) {
+        check(&load(&format!("guests: {{'{}': }}", pieces.concat())));
+    }
+
+    #[test]
+    fn a_range_gives_each_number_once(first in prop_oneof![0..120u32, Just(u32::MAX - 3)], more in 0..4u32, width in 1..5usize) {
+        let result = load(&format!("guests: {{a({first:0width$}..{:0width$})b: {{x: '{{{{ index }}}}'}}}}", first + more));
+        let expected: Vec<_> = (first..=first + more).map(|number| format!("a{number:0width$}b: x={number}")).collect();
+        prop_assert_eq!(result.guests(), expected);
+    }
+
+    #[test]
     fn no_password_shows(before in prop::collection::vec(select(PIECES), 0..3), after in select(PIECES)) {
         let before: String = before.into_iter().filter(|piece| !piece.contains(['\n', '\r'])).collect();
         let result = load(&format!("guests:\n  g:\n    type: x\n    password: x{before}hunter2{after}"));
@@ -109,6 +121,26 @@ proptest! {
         prop_assert_eq!(result.guests(), [format!("g: password={password}")]);
     }
 }
+
+const KEY_PIECES: &[&str] = &[
+    "a",
+    "é",
+    "(",
+    ")",
+    "..",
+    ".",
+    "(1..",
+    "..2)",
+    "(0..1)",
+    "0",
+    "00",
+    "9",
+    "-",
+    "+",
+    " ",
+    "4294967295",
+    "4294967296",
+];
 
 const TEMPLATE_WORDS: &[&str] = &[
     "v",

@@ -62,6 +62,35 @@ fn a_password_is_hidden_wherever_it_comes_from() {
 }
 
 #[test]
+fn a_url_s_login_and_query_are_hidden_however_and_wherever_it_is_written() {
+    const URL: &str = "'https://me:hunter1@example.org/a.iso?key=hunter2'";
+    for text in [
+        "images: {i: {url: 'me:hunter2@example.org/a'}}",
+        "images: {i: {url: 'https://me:a hunter2@example.org/a'}}",
+        "images: {i: {url: '{{ mirror }}/a?key=hunter2'}}",
+        "images: {i: {url: '{{ mirror }}/a?key=hunter2'",
+        "vars: {p: hunter1, mirror: 'https://me:{{ p }}@example.org'}",
+        &format!("include: {URL}"),
+        &format!("guests: {{g: {{cdrom: {URL}}}, h: {{clone: {URL}}}, i: {{user_data: {{from_file: {URL}}}}}}}"),
+        &format!("guests: {{g: {{extends: {URL}}}}}"),
+    ] {
+        assert_hidden(&Project::new(), text);
+    }
+}
+
+#[test]
+fn a_secret_that_no_password_option_names_is_hidden() {
+    for text in [
+        "guests: {g: {user_data: {runcmd: [mysql -phunter2]}}}",
+        "guests: {g: {type: x, sshkeys: 'BEGIN PRIVATE KEY hunter2'}}",
+        "guests: {g: {root_pw: hunter2}}",
+        "guests: {'g-{{ item }}': {each: [{id: a, password: hunter2}]}}",
+    ] {
+        assert_hidden(&Project::new(), text);
+    }
+}
+
+#[test]
 fn masking_keeps_places_and_the_rest_of_the_line() {
     let result = load("guests:\n  vault-secret: {password: höh, type: x, cipassword: {from_env: P}}");
     let place = result.loaded.sources.locate(result.loaded.diagnostics[0].labels[0].origin).unwrap();

@@ -4,6 +4,7 @@
 
 mod api;
 mod bad_input;
+mod canaries;
 mod clusters;
 mod connection;
 mod examples;
@@ -13,11 +14,13 @@ mod failures;
 mod init;
 mod inventory;
 mod json;
+mod limits;
 mod login;
 mod login_mistakes;
 mod output;
 mod pasted;
 mod plans;
+mod scalars;
 mod shop;
 mod simulator;
 mod support;

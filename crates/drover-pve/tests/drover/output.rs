@@ -1,5 +1,7 @@
 //! What may never reach a stream, and streams that cannot be written.
 
+use drover_sim::Release;
+
 use crate::support::{Ended, Lab, ONE_VM, OS_TEMPLATE, Running};
 
 const PASSWORD: &str = "correct-horse-battery";
@@ -76,6 +78,38 @@ async fn control_characters_from_the_cluster_stay_text() {
     assert_harmless(&lab.run("api GET /version").await.exits(1));
     lab.cluster.fail_next_task("qmdestroy", TRICK);
     assert_harmless(&lab.run("destroy --yes").await.exits(1));
+}
+
+#[tokio::test]
+async fn control_characters_stay_text_in_lists_exports_and_progress() {
+    let trick = serde_json::to_string(TRICK).unwrap().replace('\u{9b}', "\\x9b");
+    let scene = format!(
+        "format: 1\nguests:\n  - {{type: qemu, vmid: 300, node: pve1, config: {{name: odd, description: {trick}, args: {trick}}}}}"
+    );
+    let mut lab = Lab::of(Release::V9, Some(&scene)).await;
+    lab.user.set("CLICOLOR_FORCE", "1");
+    for arguments in ["export 300", "export 300 --json", "show 300"] {
+        assert_harmless(&lab.run(arguments).await.exits(0));
+    }
+    // Bidirectional marks and C1 codes are text to YAML, so only escapes keep them harmless and whole.
+    for notes in ["]0;owned\u{9b}", "]0;owned\u{202e}", "a\n]0;owned\u{202e}\nb"] {
+        lab.by_hand("PUT", "/nodes/pve1/qemu/300/config", &[("description", notes), ("delete", "args")]).await;
+        let exported = lab.run("export 300").await.exits(0);
+        assert_harmless(&exported);
+        lab.user.write_fleet(&exported.stdout);
+        lab.run("adopt --yes").await.exits(0);
+        assert!(lab.config("odd").await["description"].as_str().unwrap().starts_with(notes));
+    }
+
+    lab.user.write_fleet(&ONE_VM.replace("vmid:", &format!("description: {trick}, vmid:")));
+    for form in ["", "--json"] {
+        lab.cluster.fail_next_task("qmstart", TRICK);
+        assert_harmless(&lab.run(&format!("apply --yes -v {form}")).await.exits(1));
+        for command in ["list", "nodes", "images", "export", "plan"] {
+            lab.cluster.refuse_next("GET", "/cluster/resources", 400, TRICK, &[(TRICK, TRICK)]);
+            assert_harmless(&lab.run(&format!("{command} {form}")).await.exits(1));
+        }
+    }
 }
 
 #[tokio::test]
