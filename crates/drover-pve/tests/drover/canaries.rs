@@ -174,7 +174,7 @@ async fn a_refused_or_mistyped_login_is_not_repeated() {
         aviary.fails("plan", 2, "error", |_| ()).await;
     }
     aviary.log_in_with_password();
-    let refuse = |lab: &Lab| lab.cluster.refuse_next("POST", "/access/ticket", 500, "login-canary is no good", &[]);
+    let refuse = |lab: &Lab| lab.cluster.refuse_next("POST", "/access/ticket", 400, "login-canary is no good", &[]);
     aviary.fails("plan", 1, "is no good", refuse).await;
     aviary.lab.user.set("DROVER_PASSWORD", "wrong-canary");
     aviary.fails("plan", 2, "error", |_| ()).await;
