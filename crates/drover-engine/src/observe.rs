@@ -1,10 +1,12 @@
 //! Reads what the planner asks for, round by round, each round side by side.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use drover_api::{Client, ConfigRow, Error, ErrorKind, GuestRef, GuestRow, Method, Request, StorageRow};
+use drover_api::{Client, ConfigRow, Error, ErrorKind, GuestRef, GuestRow, Method, NodeRow, Request, StorageRow};
 use drover_plan::Plan;
-use drover_plan::internal::{Config, Fact, HaList, Listed, Observed, Place, Read, Section, Snapshot, Storage};
+use drover_plan::internal::{
+    Config, Fact, HaList, Hardware, Listed, Observed, Place, Read, Section, Snapshot, Storage,
+};
 use futures_util::future::join_all;
 use serde_json::Value;
 
@@ -16,7 +18,8 @@ pub(crate) async fn plan(
 ) -> Result<Plan, Error> {
     // Alone, so that a wrong password is tried once.
     let release = client.release().await?;
-    let mut snapshot = Snapshot { release, nodes: BTreeMap::new(), guests: BTreeMap::new(), facts: HashMap::new() };
+    let (nodes, hardware, guests, facts) = Default::default();
+    let mut snapshot = Snapshot { release, login: client.identity().to_owned(), nodes, hardware, guests, facts };
     list(client, &mut snapshot).await?;
     let mut sought_again = HashSet::new();
     loop {
@@ -41,6 +44,8 @@ pub(crate) async fn plan(
 
 async fn list(client: &Client, snapshot: &mut Snapshot) -> Result<(), Error> {
     let resources = client.resources().await?;
+    let hardware = |node: &NodeRow| (node.node.clone(), Hardware { cpus: node.maxcpu, memory: node.maxmem });
+    snapshot.hardware = resources.nodes.iter().map(hardware).collect();
     // A node whose statistics are late is `unknown`, and may well answer.
     snapshot.nodes = resources.nodes.into_iter().map(|node| (node.node, node.status != "offline")).collect();
     snapshot.guests = by_vmid(resources.guests);
@@ -51,6 +56,7 @@ async fn observe(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> 
     match fetch(client, read).await {
         Ok(fact) => Ok(fact),
         Err(error) => match (error.kind(), read) {
+            (ErrorKind::Missing, Read::Quorum) => Ok(Observed::Unreachable),
             (ErrorKind::Missing, _) => Ok(Observed::Absent),
             (ErrorKind::Forbidden, _) => Ok(Observed::Forbidden),
             (ErrorKind::NodeUnreachable, _) => Ok(Observed::Unreachable),
@@ -58,7 +64,12 @@ async fn observe(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> 
             // These only foresee a refusal. If it comes after all, it comes in Proxmox's own words.
             (
                 ErrorKind::Refused | ErrorKind::Parameter,
-                Read::Volumes { .. } | Read::VolumeSize { .. } | Read::Mappings(_),
+                Read::Volumes { .. }
+                | Read::VolumeSize { .. }
+                | Read::Mappings(_)
+                | Read::Rights(_)
+                | Read::Vnets
+                | Read::Quorum,
             ) => Ok(Observed::Unreachable),
             (ErrorKind::Refused, Read::Ha(HaList::Groups)) => Ok(Observed::Absent),
             _ => Err(error),
@@ -97,6 +108,22 @@ async fn fetch(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> {
             Some(Fact::Mappings(rows.as_array().into_iter().flatten().filter_map(mapping).collect()))
         }
         Read::Ha(list) => Some(Fact::Sections(ha_sections(client, *list).await?)),
+        Read::Rights(path) => {
+            let request =
+                Request::new(Method::Get, ["access", "permissions"]).with_all(path.iter().map(|it| ("path", it)));
+            let paths = client.call(&request).await?;
+            let held =
+                |privileges| section(privileges).into_iter().map(|(name, reaches)| (name, reaches == "1")).collect();
+            paths
+                .as_object()
+                .map(|paths| Fact::Rights(paths.iter().map(|(path, it)| (path.clone(), held(it))).collect()))
+        }
+        Read::Vnets => Some(Fact::Sections(sections(client, ["cluster", "sdn", "vnets"], "vnet").await?)),
+        Read::Quorum => {
+            let rows = sections(client, ["cluster", "status"], "type").await?;
+            let has_lost = rows.get("cluster").and_then(|cluster| cluster.get("quorate")).is_some_and(|it| it == "0");
+            (!has_lost).then_some(Fact::Exists)
+        }
         Read::FileSize(path) => return Ok(local_files::size(path).await),
         Read::FileDigest(path) => return Ok(local_files::digest(path).await),
     };
@@ -109,7 +136,16 @@ pub(crate) async fn ha_sections(client: &Client, list: HaList) -> Result<BTreeMa
         HaList::Groups => ("groups", "group"),
         HaList::Rules => ("rules", "rule"),
     };
-    let rows = client.call(&Request::new(Method::Get, ["cluster", "ha", name])).await?;
+    sections(client, ["cluster", "ha", name], id).await
+}
+
+/// The rows of a list, by their field `id`.
+async fn sections<const N: usize>(
+    client: &Client,
+    path: [&str; N],
+    id: &str,
+) -> Result<BTreeMap<String, Section>, Error> {
+    let rows = client.call(&Request::new(Method::Get, path)).await?;
     let sections = rows.as_array().into_iter().flatten().map(section);
     Ok(sections.filter_map(|section| Some((section.get(id)?.clone(), section))).collect())
 }
@@ -160,5 +196,12 @@ fn by_vmid(rows: Vec<GuestRow>) -> BTreeMap<u32, Listed> {
 
 pub(crate) fn storage(row: StorageRow) -> Storage {
     let is_usable = row.enabled != Some(false) && row.active != Some(false);
-    Storage { id: row.storage, plugin: row.plugin, content: row.content, is_shared: row.shared, is_usable }
+    Storage {
+        id: row.storage,
+        plugin: row.plugin,
+        content: row.content,
+        is_shared: row.shared,
+        is_usable,
+        free: row.avail,
+    }
 }

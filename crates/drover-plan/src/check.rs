@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::addresses::Networks;
 use crate::config::Config;
 use crate::creation::blueprint;
 use crate::edit::Stage;
@@ -18,6 +19,7 @@ use crate::{Diagnostic, Severity, Source, State, Wanted, WantedGuest, templating
 pub fn check(wanted: &Wanted) -> Vec<Diagnostic> {
     let mut problems = fleet_problems(wanted);
     orderings(wanted, &mut problems);
+    problems.extend(Networks::of(wanted).problems(|_, _| true));
     for guest in wanted.guests.iter().filter(|guest| !guest.wants(State::Absent)) {
         problems.extend(guest_problems(wanted, guest).into_iter().map(|problem| problem.guest(&guest.key.value)));
     }

@@ -6,6 +6,7 @@ use crate::census::Found;
 use crate::draft::{Context, Draft};
 use crate::job::Gate;
 use crate::mark::{INDEX_TAG_PREFIX, index_tag};
+use crate::review::conclude;
 use crate::snapshot::{Listed, Observed, Read, Snapshot, View};
 use crate::{Diagnostic, Goal, Origin, Plan, Selector, Sourced, Wanted, existing};
 
@@ -16,9 +17,9 @@ pub fn disband(
     goal: &Goal,
     snapshot: &Snapshot,
 ) -> Result<Plan, Vec<Read>> {
-    let (view, glob) = (View::new(snapshot), fleets.to_string());
+    let (view, glob) = (View::new(snapshot, goal), fleets.to_string());
     let wanted = Wanted::new(Sourced::new(glob.clone(), Origin::NONE));
-    let context = Context { view: &view, wanted: &wanted, goal, index_tag: String::new() };
+    let context = Context { view: &view, wanted: &wanted, goal, sees_all_storages: true, index_tag: String::new() };
     let tags = tag_pattern(&glob);
     let is_tagged = |listed: &Listed| listed.tags.iter().any(|tag| tags.matches(&[&tag.to_lowercase()], None, &[]));
     let (mut members, mut drafts, mut problems) = (Vec::new(), Vec::new(), Vec::new());
@@ -64,7 +65,7 @@ pub fn disband(
         let key = if keys.insert(key.clone()) { key } else { format!("{key} ({})", mark.vmid) };
         drafts.push(existing::destroy(&context, found, &key, Origin::NONE));
     }
-    let plan = Plan { gates: vec![templates_last], ..Plan::new(&glob, goal, drafts, problems) };
+    let plan = Plan { gates: vec![templates_last], ..conclude(&context, drafts, problems) };
     if view.lacks_reads() { Err(view.missing()) } else { Ok(plan) }
 }
 

@@ -3,16 +3,18 @@
 use crate::config::Config;
 use crate::job::{Job, Work};
 use crate::need::Need;
+use crate::privileges::Claim;
 use crate::settings::Settings;
 use crate::snapshot::{Place, View};
 use crate::target::{Leave, Target};
-use crate::{Action, Diagnostic, Goal, GuestPlan, Mark, Wanted, WantedGuest};
+use crate::{Action, Diagnostic, Goal, GuestPlan, Mark, Origin, Wanted, WantedGuest};
 
 /// What is the same for every guest of a run.
 pub(crate) struct Context<'a> {
     pub(crate) view: &'a View<'a>,
     pub(crate) wanted: &'a Wanted,
     pub(crate) goal: &'a Goal,
+    pub(crate) sees_all_storages: bool,
     pub(crate) index_tag: String,
 }
 
@@ -20,7 +22,12 @@ impl Context<'_> {
     /// The guest's target on a node whose storages have not been read.
     pub(crate) fn target(&self, guest: &WantedGuest, settings: Settings, node: &str) -> Target {
         let release = Some(self.view.snapshot.release);
-        Target { release, leave: Leave::of(self.goal), ..Target::new(guest, settings, node, &self.index_tag) }
+        Target {
+            release,
+            leave: Leave::of(self.goal),
+            sees_all_storages: self.sees_all_storages,
+            ..Target::new(guest, settings, node, &self.index_tag)
+        }
     }
 }
 
@@ -40,11 +47,17 @@ pub(crate) struct Draft {
     pub(crate) problems: Vec<Diagnostic>,
     pub(crate) needs: Vec<Need>,
     pub(crate) foreseen: Option<Foreseen>,
+    /// Where the guest was written.
+    pub(crate) origin: Origin,
+    pub(crate) claims: Vec<Claim>,
+    /// The guests that it concerns whose rights come through a pool.
+    pub(crate) pooled: Vec<(u32, String)>,
 }
 
 impl Draft {
     pub(crate) fn new(key: &str, action: Action) -> Self {
-        Self { plan: GuestPlan::new(key, action), problems: Vec::new(), needs: Vec::new(), foreseen: None }
+        let (problems, needs, foreseen, claims, pooled) = Default::default();
+        Self { plan: GuestPlan::new(key, action), problems, needs, foreseen, origin: Origin::NONE, claims, pooled }
     }
 
     pub(crate) fn blocked(key: &str, reason: String) -> Self {
@@ -62,6 +75,10 @@ impl Draft {
     pub(crate) fn refusing(mut self, problem: Diagnostic) -> Self {
         self.problems.push(problem);
         self
+    }
+
+    pub(crate) fn writes(&self, option: &str) -> bool {
+        self.plan.changes.iter().any(|change| change.option == option)
     }
 
     pub(crate) fn errors(&self) -> usize {

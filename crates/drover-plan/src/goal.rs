@@ -24,6 +24,8 @@ pub struct Goal {
     pub outdated_only: bool,
     /// How many guests are restarted, moved or rebuilt at once.
     pub batch: NonZeroUsize,
+    /// Whether the plan lists the privileges that it needs, and is not refused for the login's lack of them.
+    pub lists_privileges: bool,
     pub(crate) aim: Aim,
 }
 
@@ -47,6 +49,7 @@ impl Goal {
             rotate_secrets: false,
             outdated_only: false,
             batch: NonZeroUsize::MIN,
+            lists_privileges: false,
             aim: Aim::Apply,
         }
     }

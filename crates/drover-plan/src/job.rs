@@ -225,9 +225,9 @@ impl Job {
     }
 
     pub(crate) fn origin_of(&self, option: &str) -> Option<Origin> {
-        let settings = &self.convergence()?.target.settings;
-        let foreign = || settings.foreign.get(option).map(|text| text.origin);
-        settings.get(option).map(|it| it.origin).or_else(foreign).or_else(|| settings.removals.get(option).copied())
+        let target = &self.convergence()?.target;
+        let storage = target.storage.as_ref().filter(|_| option == "storage");
+        target.settings.origin_of(option).or(storage.map(|storage| storage.origin))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::seed::Seed;
 use crate::settings::Settings;
 use crate::snapshot::{Place, View};
 use crate::storage::{Storages, disk_content};
-use crate::supplies::{missing_bridge, missing_mapping};
+use crate::supplies::{HIDDEN, missing_bridge, missing_mapping};
 use crate::table::traits;
 use crate::target::Target;
 use crate::volume::{Backing, Volume, is_linked, storage_of};
@@ -38,12 +38,13 @@ impl Departure<'_> {
         let mut journey =
             Journey { node: self.target.node.clone(), storages: BTreeMap::new(), is_cold: false, ejects: Vec::new() };
         let at_source = self.view.storages(&self.place.node).known();
-        let at_source = Storages { node: &self.place.node, list: at_source.as_deref() };
+        let at_source = Storages { node: &self.place.node, list: at_source.as_deref(), ..self.target.storages() };
         let mut local: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         let volumes = self.config.volumes(self.place.kind);
         for (slot, volume) in &volumes {
             let is_shared = |id: &&str| at_source.find(id).is_none_or(|storage| storage.is_shared);
             match volume.storage.as_deref() {
+                Some(id) if !at_source.is_whole && at_source.find(id).is_none() => {}
                 Some(id) if is_shared(&id) && !self.is_dropped(slot, volume) => problems.extend(self.lacking(id, slot)),
                 Some(id) if is_shared(&id) => journey.ejects.extend(self.lacking(id, slot).map(|_| (*slot).to_owned())),
                 Some(id) if !matches!(volume.backing, Backing::Media(_)) => {
@@ -194,7 +195,9 @@ impl Departure<'_> {
         };
         // A running guest arrives with its cards plugged in as they are.
         let bridge = named("bridge").filter(|_| self.is_running || !is_changed("bridge"));
-        problems.extend(bridge.and_then(|bridge| missing_bridge(self.view, node, &bridge)));
+        // Migrating takes no right to a bridge or mapping, so one that cannot be seen is no obstacle.
+        let is_missing = |problem: &Diagnostic| problem.code != HIDDEN;
+        problems.extend(bridge.and_then(|bridge| missing_bridge(self.view, node, &bridge)).filter(is_missing));
         let mapping_kind = traits(kind, spec).mapping;
         let mapping = mapping_kind.and_then(|(kind, name)| Some((kind, named(name)?)));
         let is_raw = match spec.name() {
@@ -215,7 +218,12 @@ impl Departure<'_> {
             let why = format!("a running guest cannot take its `{key}` along");
             problems.push(self.refusal(why, "add `--restart`, which shuts it down for the move"));
         }
-        problems.extend(mapping.filter(|_| !goes).and_then(|(kind, id)| missing_mapping(self.view, node, kind, &id)));
+        problems.extend(
+            mapping
+                .filter(|_| !goes)
+                .and_then(|(kind, id)| missing_mapping(self.view, node, kind, &id))
+                .filter(is_missing),
+        );
         self.is_running
     }
 }

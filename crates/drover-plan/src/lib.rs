@@ -2,6 +2,7 @@
 //!
 //! A front end fills in a [`Wanted`]. The engine turns it into a [`Plan`], and [`check`] judges it with no cluster.
 
+mod addresses;
 mod adoption;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod attempt;
@@ -15,6 +16,7 @@ mod disbanding;
 mod draft;
 mod edit;
 mod existing;
+mod fitness;
 mod goal;
 mod ha;
 mod images;
@@ -30,7 +32,9 @@ mod origin;
 mod placement;
 mod plan;
 mod planner;
+mod privileges;
 mod raw_lines;
+mod review;
 mod scalar;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod seed;
@@ -39,6 +43,7 @@ mod selector;
 mod settings;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod snapshot;
+mod space;
 mod ssh_keys;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod storage;
@@ -56,6 +61,7 @@ pub use goal::Goal;
 pub use mark::{Mark, MarkError};
 pub use origin::{Origin, Sourced};
 pub use plan::{Action, Change, Difference, Effect, GuestPlan, Plan, Prerequisite, Stray};
+pub use privileges::{Grant, Privileges};
 pub use selector::Selector;
 pub use wanted::{
     GUEST_KEYS, Image, ImageSource, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
@@ -73,7 +79,8 @@ pub mod internal {
     pub use crate::mark::{INDEX_TAG_PREFIX, index_tag};
     pub use crate::need::{Fetch, Need, Supplier};
     pub use crate::planner::plan;
+    pub use crate::privileges::RightsByPath;
     pub use crate::seed::Seed;
-    pub use crate::snapshot::{Fact, HaList, Listed, Observed, Place, Read, Section, Snapshot};
+    pub use crate::snapshot::{Fact, HaList, Hardware, Listed, Observed, Place, Read, Section, Snapshot};
     pub use crate::storage::Storage;
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::draft::Draft;
 use crate::job::{Gate, Job};
-use crate::{Diagnostic, Goal, Origin};
+use crate::{Diagnostic, Goal, Origin, Privileges};
 
 /// What one run would do.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +23,9 @@ pub struct Plan {
     pub prerequisites: Vec<Prerequisite>,
     /// Guests with this fleet's mark whose keys the fleet no longer has. They are left alone.
     pub strays: Vec<Stray>,
+    /// The least rights that carry it out, if the goal asks for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub privileges: Option<Privileges>,
     /// Every problem found. A plan with an error among them cannot be applied.
     #[serde(skip)]
     pub diagnostics: Vec<Diagnostic>,
@@ -51,6 +54,7 @@ impl Plan {
             prerequisites: needs.filter(|need| seen.insert(need.identity())).map(|need| need.shown()).collect(),
             guests,
             strays: Vec::new(),
+            privileges: None,
             diagnostics: Diagnostic::merged(problems),
             gates: Vec::new(),
             batch: goal.batch.get(),

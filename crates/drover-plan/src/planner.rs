@@ -14,8 +14,11 @@ use crate::mark::index_tag;
 use crate::numbering::{self, Numbering};
 use crate::order::{Ordering, Tie, add_moves, orderings};
 use crate::placement::Placement;
+use crate::privileges::{Held, of_keys};
+use crate::review::conclude;
 use crate::selection::select;
 use crate::snapshot::{Read, Snapshot, View};
+use crate::space::Ledger;
 use crate::{Action, Diagnostic, Goal, Plan, State, Stray, Wanted, WantedGuest, adoption};
 
 /// Plans a fleet's guests in turn, each in the light of those before it.
@@ -25,12 +28,16 @@ pub(crate) struct Planner<'a> {
     pub(crate) placement: Placement<'a>,
     pub(crate) sources: Sources<'a>,
     pub(crate) spreads: Spreads<'a>,
+    pub(crate) space: Ledger,
 }
 
 /// The plan, or the reads to add to the snapshot before asking again.
 pub fn plan(wanted: &Wanted, goal: &Goal, snapshot: &Snapshot) -> Result<Plan, Vec<Read>> {
-    let view = View::new(snapshot);
-    let context = Context { view: &view, wanted, goal, index_tag: index_tag(&wanted.fleet.value) };
+    let view = View::new(snapshot, goal);
+    // Asked for with the first reads, since any message may depend on it.
+    let held = Held::of(&view);
+    let sees_all_storages = held.covers("/storage", &["Datastore.Audit", "Datastore.AllocateSpace"]);
+    let context = Context { view: &view, wanted, goal, sees_all_storages, index_tag: index_tag(&wanted.fleet.value) };
     let plan = census::take(&context).map(|census| assemble(&context, &census));
     plan.filter(|_| !view.lacks_reads()).ok_or_else(|| view.missing())
 }
@@ -63,8 +70,7 @@ fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Plan {
     let later: Vec<_> = census.problems.iter().cloned().chain(later).collect();
     let is_ordered = context.goal.aim != Aim::Adopt;
     let gates = orderings.iter().filter(|_| is_ordered).flat_map(|ordering| gates(context, &ordering.gate, &positions));
-    let mut plan =
-        Plan { gates: gates.collect(), strays, ..Plan::new(&wanted.fleet.value, context.goal, drafts, problems) };
+    let mut plan = Plan { gates: gates.collect(), strays, ..conclude(context, drafts, problems) };
     plan.diagnostics.extend(later);
     plan
 }
@@ -79,7 +85,7 @@ impl<'a> Planner<'a> {
         let placement = Placement::new(context, whereabouts);
         let spreads = Spreads::new(context, &placement, whereabouts, covered);
         let (numbering, sources) = (Numbering::new(context, whereabouts), Sources::new(context, whereabouts));
-        Self { context, numbering, placement, sources, spreads }
+        Self { context, numbering, placement, sources, spreads, space: Ledger::default() }
     }
 
     /// A draft for each guest that is covered, in the fleet's order.
@@ -94,6 +100,8 @@ impl<'a> Planner<'a> {
             };
             let mut draft = self.draft(guest, whereabouts);
             draft.plan.after = guest.after.iter().map(|pattern| pattern.value.clone()).collect();
+            draft.origin = guest.key.origin;
+            draft.claims.extend(of_keys(guest));
             self.sources.foresee(&mut draft);
             *slot = Some(draft);
         }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use drover_schema::{GuestKind, Release};
 
+use crate::Goal;
 use crate::config::Config;
+use crate::privileges::RightsByPath;
 use crate::settings::noun;
 use crate::storage::Storage;
 
@@ -101,6 +103,12 @@ pub enum Read {
     Mappings(&'static str),
     /// Gives [`Fact::Sections`]. Groups are absent once rules have taken their place.
     Ha(HaList),
+    /// Gives [`Fact::Rights`] on one path, or on all that Proxmox lists.
+    Rights(Option<String>),
+    /// Gives [`Fact::Sections`].
+    Vnets,
+    /// Gives [`Fact::Exists`] if the cluster has a quorum, or is a single node.
+    Quorum,
     /// Gives [`Fact::Size`] of a file on this machine.
     FileSize(PathBuf),
     /// Gives [`Fact::Digest`] of a file on this machine.
@@ -131,16 +139,28 @@ pub enum Fact {
     /// Each mapping, with the nodes that have it.
     Mappings(BTreeMap<String, BTreeSet<String>>),
     Sections(BTreeMap<String, Section>),
+    Rights(RightsByPath),
     /// A SHA-256, in hex.
     Digest(String),
+}
+
+/// What a node has, if the login may see that.
+#[derive(Clone, Copy, Debug)]
+pub struct Hardware {
+    pub cpus: Option<u64>,
+    /// In bytes.
+    pub memory: Option<u64>,
 }
 
 /// A cluster as far as it has been read.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub release: Release,
+    /// The user or token that reads it.
+    pub login: String,
     /// Each node, and whether it is online.
     pub nodes: BTreeMap<String, bool>,
+    pub hardware: BTreeMap<String, Hardware>,
     pub guests: BTreeMap<u32, Listed>,
     pub facts: HashMap<Read, Observed<Fact>>,
 }
@@ -148,12 +168,13 @@ pub struct Snapshot {
 /// Answers the planner's questions from a snapshot, and notes those that it cannot.
 pub(crate) struct View<'a> {
     pub(crate) snapshot: &'a Snapshot,
+    pub(crate) lists_privileges: bool,
     missing: RefCell<BTreeSet<Read>>,
 }
 
 impl<'a> View<'a> {
-    pub(crate) fn new(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, missing: RefCell::default() }
+    pub(crate) fn new(snapshot: &'a Snapshot, goal: &Goal) -> Self {
+        Self { snapshot, lists_privileges: goal.lists_privileges, missing: RefCell::default() }
     }
 
     pub(crate) fn missing(&self) -> Vec<Read> {
@@ -251,8 +272,20 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn ha(&self, list: HaList) -> Observed<&'a BTreeMap<String, Section>> {
-        let pick = |fact: &'a Fact| if let Fact::Sections(sections) = fact { Some(sections) } else { None };
-        self.ask(None, Read::Ha(list), pick)
+        self.ask(None, Read::Ha(list), Self::sections)
+    }
+
+    pub(crate) fn vnets(&self) -> Observed<&'a BTreeMap<String, Section>> {
+        self.ask(None, Read::Vnets, Self::sections)
+    }
+
+    pub(crate) fn rights(&self, path: Option<&str>) -> Observed<&'a RightsByPath> {
+        let pick = |fact: &'a Fact| if let Fact::Rights(rights) = fact { Some(rights) } else { None };
+        self.ask(None, Read::Rights(path.map(str::to_owned)), pick)
+    }
+
+    pub(crate) fn quorum(&self) -> Observed<()> {
+        self.ask(None, Read::Quorum, |_| Some(()))
     }
 
     pub(crate) fn file_size(&self, path: &Path) -> Observed<u64> {
@@ -266,6 +299,10 @@ impl<'a> View<'a> {
 
     fn options(fact: &Fact) -> Option<&Config> {
         if let Fact::Config(config) = fact { Some(config) } else { None }
+    }
+
+    fn sections(fact: &Fact) -> Option<&BTreeMap<String, Section>> {
+        if let Fact::Sections(sections) = fact { Some(sections) } else { None }
     }
 
     fn size(fact: &Fact) -> Option<u64> {

@@ -1,7 +1,8 @@
 //! A node's storages, and choosing among them.
 
-use drover_schema::GuestKind;
+use drover_schema::{GuestKind, Release};
 
+use crate::supplies::hidden;
 use crate::{Diagnostic, Origin, nearest};
 
 /// A storage, as one node has it.
@@ -14,11 +15,24 @@ pub struct Storage {
     pub is_shared: bool,
     /// Whether it is enabled on the node and can be reached now.
     pub is_usable: bool,
+    /// In bytes.
+    pub free: Option<u64>,
 }
 
 impl Storage {
     pub(crate) fn holds(&self, content: &str) -> bool {
         self.content.iter().any(|held| held == content)
+    }
+
+    /// Whether a volume takes its whole size from the start.
+    pub(crate) fn is_thick(&self) -> bool {
+        self.plugin == "lvm"
+    }
+
+    /// Whether it is known to have no format but `raw`.
+    pub(crate) fn is_raw_only(&self, release: Option<Release>) -> bool {
+        matches!(self.plugin.as_str(), "lvmthin" | "rbd" | "zfspool" | "zfs")
+            || self.is_thick() && release == Some(Release::V8)
     }
 
     /// Whether a template's disk here can be the base of a linked clone.
@@ -44,6 +58,8 @@ pub(crate) fn disk_content(kind: GuestKind) -> &'static str {
 pub(crate) struct Storages<'a> {
     pub(crate) node: &'a str,
     pub(crate) list: Option<&'a [Storage]>,
+    /// Whether the login would see any other.
+    pub(crate) is_whole: bool,
 }
 
 impl<'a> Storages<'a> {
@@ -72,10 +88,13 @@ impl<'a> Storages<'a> {
                     .at(origin, format!("its content types lack `{content}`"))
             }
             Some(_) => return Ok(()),
+            None if !self.is_whole => {
+                let grant = format!("Datastore.AllocateSpace on /storage/{id}");
+                return Err(hidden(&format!("storage `{id}`"), origin, &grant, self.choices(content)));
+            }
             None => {
                 let guess = nearest(id, list.iter().map(|storage| storage.id.as_str()));
-                let label = guess
-                    .map_or("none that this login may use has this name".into(), |it| format!("did you mean `{it}`?"));
+                let label = guess.map_or("no storage has this name".into(), |it| format!("did you mean `{it}`?"));
                 Diagnostic::error("unknown-storage", format!("storage `{id}` was not found on {node}"))
                     .at(origin, label)
             }
@@ -110,6 +129,7 @@ fn in_words(content: &str) -> &str {
         "vztmpl" => "container templates",
         "import" => "disk images to import",
         "iso" => "ISO images",
+        "snippets" => "scripts and snippets",
         other => other,
     }
 }

@@ -2,18 +2,33 @@
 
 use drover_schema::{DiskSize, GuestKind, Release, lookup};
 
+use crate::config::Config;
 use crate::draft::Draft;
 use crate::edit::{Edit, NeededFile, shrinking};
 use crate::need::Need;
+use crate::privileges::{self, Held};
 use crate::snapshot::{Observed, View};
+use crate::storage::Storages;
 use crate::target::Target;
-use crate::{Diagnostic, Sourced, nearest};
+use crate::volume::{Backing, Volume};
+use crate::{Diagnostic, Origin, Sourced, nearest};
 
 /// More names than this make a hint hard to read.
 const MOST_LISTED: usize = 8;
 
-/// Moves an edit's findings into a draft, with those that take a look at the node.
-pub(crate) fn review(view: &View, target: &Target, edit: &mut Edit, draft: &mut Draft) {
+/// The code of the error for something that the login cannot see, and that may be there all the same.
+pub(crate) const HIDDEN: &str = "hidden";
+
+pub(crate) fn hidden(what: &str, origin: Origin, grant: &str, others: String) -> Diagnostic {
+    Diagnostic::error(HIDDEN, format!("this login can see no {what}"))
+        .at(origin, format!("if there is one, this takes {grant}"))
+        .help(others)
+}
+
+/// Moves the findings of an edit of `config` into a draft, with those that take a look at the node.
+pub(crate) fn review(view: &View, target: &Target, config: &Config, edit: &mut Edit, draft: &mut Draft) {
+    draft.claims.extend(privileges::of_edit(view, target, config, edit));
+    draft.problems.extend(edit.writes.iter().filter_map(|(key, text)| unfit_write(view, target, key, text)));
     draft.problems.append(&mut edit.problems);
     draft.problems.extend(edit.bridges.iter().filter_map(|bridge| missing_bridge(view, &target.node, bridge)));
     draft.problems.extend(edit.mappings.iter().filter_map(|(kind, id)| missing_mapping(view, &target.node, kind, id)));
@@ -29,11 +44,31 @@ pub(crate) fn review(view: &View, target: &Target, edit: &mut Edit, draft: &mut 
 
 pub(crate) fn missing_bridge(view: &View, node: &str, bridge: &Sourced<String>) -> Option<Diagnostic> {
     let bridges = view.bridges(node).known().filter(|bridges| !bridges.contains(&bridge.value))?;
-    let problem = Diagnostic::error("unknown-bridge", format!("bridge `{}` was not found on {node}", bridge.value));
+    let (name, others) = (&bridge.value, offer(bridges.iter(), &bridge.value));
+    if !Held::of(view).covers("/sdn/zones", &["SDN.Audit", "SDN.Use"]) {
+        let grant = format!("SDN.Use on /sdn/zones/localnetwork/{name}, or on a VNet's own zone");
+        return Some(hidden(&format!("bridge `{name}` on {node}"), bridge.origin, &grant, others));
+    }
+    let problem = Diagnostic::error("unknown-bridge", format!("bridge `{name}` was not found on {node}"));
+    Some(problem.at(bridge.origin, "no bridge or VNet has this name").help(others))
+}
+
+/// A format that the storage lacks, or a hook script that is not there.
+fn unfit_write(view: &View, target: &Target, key: &str, text: &str) -> Option<Diagnostic> {
+    let setting = target.settings.get(key)?;
+    if key == "hookscript" {
+        return missing_file(view, target, &Sourced::new(text.to_owned(), setting.origin));
+    }
+    let format = setting.properties.get("format").filter(|format| *format != "raw" && setting.spec.is_volume())?;
+    // An import falls back to a format that the storage has.
+    let volume = Volume::stored(setting.spec, text)
+        .filter(|it| it.backing == Backing::Disk(None) && !text.contains("import-from"))?;
+    let storage = target.storages().find(&volume.storage?).filter(|storage| storage.is_raw_only(target.release))?;
+    let problem = Diagnostic::error("storage-format", format!("storage `{}` cannot hold {format}", storage.id));
     Some(
         problem
-            .at(bridge.origin, "none that this login may use has this name")
-            .help(offer(bridges.iter(), &bridge.value)),
+            .at(setting.origin_of("format"), format!("its type, {}, has only raw", storage.plugin))
+            .help("take `format` out"),
     )
 }
 
@@ -44,7 +79,13 @@ pub(crate) fn missing_mapping(view: &View, node: &str, kind: &'static str, id: &
         Some(nodes) => {
             ("it is for other nodes", format!("the guest can run on: {}", Vec::from_iter(nodes.clone()).join(", ")))
         }
-        None => ("none that this login may use has this name", offer(mappings.keys(), name)),
+        None if !Held::of(view)
+            .covers(&format!("/mapping/{kind}"), &["Mapping.Audit", "Mapping.Use", "Mapping.Modify"]) =>
+        {
+            let grant = format!("Mapping.Use on /mapping/{kind}/{name}");
+            return Some(hidden(&format!("{kind} mapping `{name}`"), id.origin, &grant, offer(mappings.keys(), name)));
+        }
+        None => ("no mapping has this name", offer(mappings.keys(), name)),
     };
     let problem = Diagnostic::error("unknown-mapping", format!("{kind} mapping `{name}` was not found on {node}"));
     Some(problem.at(id.origin, label).help(help))
@@ -62,9 +103,12 @@ fn unfit(view: &View, target: &Target, file: &NeededFile) -> Option<Diagnostic> 
 pub(crate) fn missing_file(view: &View, target: &Target, volume: &Sourced<String>) -> Option<Diagnostic> {
     let (storage, path) = volume.value.split_once(':')?;
     let (directory, name) = path.split_once('/')?;
-    let content = ["iso", "vztmpl", "import"].into_iter().find(|content| *content == directory)?;
-    target.storages.as_ref()?;
-    if let Err(problem) = target.storages().check(storage, content, volume.origin) {
+    let content = ["iso", "vztmpl", "import", "snippets"].into_iter().find(|content| *content == directory)?;
+    let list = target.storages.clone().or_else(|| view.storages(&target.node).known())?;
+    // Snippets are listed only to a login that may delete them.
+    let is_listed = content != "snippets" || Held::of(view).covers("/storage", &["Datastore.Allocate"]);
+    is_listed.then_some(())?;
+    if let Err(problem) = (Storages { list: Some(&list), ..target.storages() }).check(storage, content, volume.origin) {
         return Some(problem);
     }
     let present = view.volumes(&target.node, storage, content).known()?;
@@ -86,7 +130,7 @@ pub(crate) fn offer<'a>(names: impl Iterator<Item = &'a String> + Clone, typed: 
     let names = names.map(String::as_str);
     let listed: Vec<&str> = names.clone().take(MOST_LISTED + 1).collect();
     match nearest(typed, names) {
-        _ if listed.is_empty() => "this login sees none there".to_owned(),
+        _ if listed.is_empty() => "there are none to choose from".to_owned(),
         _ if listed.len() <= MOST_LISTED => format!("choose from: {}", listed.join(", ")),
         Some(meant) => format!("did you mean `{meant}`?"),
         None => format!("choose from: {}, and more", listed.join(", ")),

@@ -15,6 +15,7 @@ pub(crate) struct Target {
     /// The node that the guest ends up on.
     pub(crate) node: String,
     pub(crate) storages: Option<Arc<[Storage]>>,
+    pub(crate) sees_all_storages: bool,
     /// The guest's `storage`.
     pub(crate) storage: Option<Sourced<String>>,
     pub(crate) is_clone: bool,
@@ -57,6 +58,7 @@ impl Target {
             release: None,
             node: node.to_owned(),
             storages: None,
+            sees_all_storages: true,
             storage: guest.storage.clone(),
             is_clone: guest.is_clone(),
             index_tag: index_tag.to_owned(),
@@ -67,6 +69,6 @@ impl Target {
     }
 
     pub(crate) fn storages(&self) -> Storages<'_> {
-        Storages { node: &self.node, list: self.storages.as_deref() }
+        Storages { node: &self.node, list: self.storages.as_deref(), is_whole: self.sees_all_storages }
     }
 }

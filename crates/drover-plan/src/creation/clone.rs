@@ -9,6 +9,7 @@ use crate::edit::Stage;
 use crate::images::insert_isos;
 use crate::journey::Departure;
 use crate::mark::{Memo, PLACE};
+use crate::privileges::of_cloning;
 use crate::settings::name_key;
 use crate::snapshot::View;
 use crate::storage::{Storages, disk_content};
@@ -24,7 +25,7 @@ pub(super) const CUT_OFF: &str = "template-elsewhere";
 pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target, models: &[Model]) -> Option<Proposal> {
     let origin = guest.source.as_ref()?.origin;
     let mut proposal = Proposal::new(guest, target);
-    let Proposal { draft, target, birth, journey, landing, outcome } = &mut proposal;
+    let Proposal { draft, target, birth, journey, landing, shared, outcome } = &mut proposal;
     let model = match (models.iter().find(|model| model.original.place.node == target.node), models) {
         (Some(local), _) | (None, [local]) => local,
         (None, _) => {
@@ -39,7 +40,7 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target, models: 
     let (source, kind) = (&model.original.place, model.original.place.kind);
     let mut predicted = model.config.inherited();
     let (inherited, at_source) = (predicted.clone(), view.storages(&source.node).known()?);
-    let at_source = Storages { node: &source.node, list: Some(&at_source) };
+    let at_source = Storages { node: &source.node, list: Some(&at_source), is_whole: target.sees_all_storages };
     let copy = Copying { model, volumes: inherited.volumes(kind), at_source, target, origin };
     let route = copy.route(guest, &mut draft.problems);
     draft.problems.extend(copy.faults());
@@ -75,7 +76,12 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target, models: 
     insert_isos(view, target, &predicted, draft);
     let mut edit =
         target.edit_with(&predicted, Stage::New { owes_secrets: true }, Leave { moves_disks: true, ..target.leave });
-    review(view, target, &mut edit, draft);
+    review(view, target, &predicted, &mut edit, draft);
+    let claims = of_cloning(view, &model.original, &inherited, route.storage.as_deref(), &target.node);
+    draft.claims.extend(claims.into_iter().map(|claim| claim.at(origin)));
+    if !route.is_copied && route.home.is_none() {
+        *shared = inherited.clone();
+    }
     *outcome = edit.outcome(kind, &predicted);
 
     birth.memos.extend(route.home.clone().map(|storage| (Memo::Storage, storage)));

@@ -10,6 +10,7 @@ use crate::existing::donor_key;
 use crate::job::{Job, Work};
 use crate::numbering::{Number, range_is_full};
 use crate::planner::Planner;
+use crate::privileges::of_job;
 use crate::settings::{Settings, name_key, read};
 use crate::{Action, Diagnostic, Sourced, State, WantedGuest};
 
@@ -72,12 +73,15 @@ impl<'a> Planner<'a> {
         let proposal = self.best(&stand_in, &settings, &[&place.node], models.as_deref())?;
         let mut made = self.settle(&stand_in, proposal, Some(number), None);
         draft.problems.extend(made.problems.into_iter().filter(Diagnostic::is_error));
-        draft.plan.source = made.plan.source;
+        draft.plan.source = made.plan.source.take();
         let mut job = made.plan.job.take()?;
         draft.needs.append(&mut job.needs);
         if let Work::Converge(work) = &mut job.work {
             (work.is_donor, work.target.leave) = (true, Default::default());
         }
+        let claims = made.claims.into_iter().chain(of_job(context.view, &made.plan, &job));
+        draft.claims.extend(claims.map(|claim| claim.for_guest(job.place.vmid)));
+        draft.pooled.append(&mut made.pooled);
         Some(Donor { job, slot: given, storage, size: wanted.get(slot).and_then(|disk| disk.volume().size) })
     }
 }

@@ -35,10 +35,10 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target) -> Propo
 
     let mut edit = target.edit(&nothing, Stage::Unborn);
     edit.changes.retain(|change| change.option != "ostemplate");
-    review(view, target, &mut edit, draft);
+    review(view, target, &nothing, &mut edit, draft);
     let later = Target { settings: target.settings.following_creation(), user_data: None, ..target.clone() };
     let mut later = later.edit(&nothing, Stage::New { owes_secrets: false });
-    review(view, target, &mut later, draft);
+    review(view, target, &nothing, &mut later, draft);
     *outcome = edit.outcome(kind, &nothing).after(&later.writes);
     (birth.parameters, birth.storages) = (edit.writes, edit.allocates_on);
     proposal

@@ -14,6 +14,7 @@ use self::sources::{Lack, Model};
 use crate::config::Config;
 use crate::draft::{Draft, Foreseen};
 use crate::edit::too_long;
+use crate::fitness;
 use crate::ha::{Standing, Wish};
 use crate::job::{Birth, Convergence, Journey, Membership, Power, Work};
 use crate::mark::{CONFIGURE, SECRETS, START};
@@ -21,6 +22,7 @@ use crate::numbering::Number;
 use crate::planner::Planner;
 use crate::settings::{Settings, infer_kind, name_key, read};
 use crate::snapshot::{Listed, Observed, Place};
+use crate::space::{self, Demand};
 use crate::supplies::provide_pool;
 use crate::target::Target;
 use crate::{
@@ -35,6 +37,8 @@ struct Proposal {
     /// The node that it is made on, and its way from there.
     landing: String,
     journey: Option<Journey>,
+    /// The config of the template whose volumes it shares.
+    shared: Config,
     /// Its config in the end, as far as that can be told.
     outcome: Config,
 }
@@ -44,7 +48,11 @@ impl Proposal {
         let notes = target.settings.text("description").unwrap_or_default().to_owned();
         let birth = Birth { notes, todo: vec![CONFIGURE.to_owned()], ..Birth::default() };
         let (draft, landing) = (Draft::new(&guest.key.value, Action::Create), target.node.clone());
-        Self { draft, target, birth, landing, journey: None, outcome: Config::default() }
+        Self { draft, target, birth, landing, journey: None, shared: Config::default(), outcome: Config::default() }
+    }
+
+    fn demands(&self, guest: &WantedGuest) -> Vec<Demand> {
+        space::demands(&self.target, &self.shared, &self.outcome, false, guest.key.origin)
     }
 
     /// Lower is better. A node that has the source beats one that a copy must travel to.
@@ -118,7 +126,13 @@ impl<'a> Planner<'a> {
                 Some(models) => clone::propose(view, guest, target, models),
                 None => Some(fresh::propose(view, guest, target)),
             };
-            let Some(proposal) = proposal else { continue };
+            let Some(mut proposal) = proposal else { continue };
+            let Proposal { target, outcome, draft, .. } = &proposal;
+            let starts = !guest.wants(State::Stopped) && settings.wants_template().is_none();
+            let mut problems = fitness::problems(view, target, outcome, &draft.plan.changes, starts);
+            problems.extend(fitness::unfit_template(view, target, outcome));
+            problems.extend(self.space.shortfalls(target, &proposal.demands(guest)));
+            proposal.draft.problems.extend(problems);
             if proposal.rank() == (0, false) {
                 return Some(proposal);
             }
@@ -136,7 +150,8 @@ impl<'a> Planner<'a> {
         standing: Option<&Standing>,
     ) -> Draft {
         let context = self.context;
-        let Proposal { mut draft, target, mut birth, landing, journey, outcome } = proposal;
+        self.space.enter(&proposal.target, &proposal.demands(guest));
+        let Proposal { mut draft, target, mut birth, landing, journey, outcome, .. } = proposal;
         let is_template = target.settings.wants_template().is_some();
         self.placement.add(guest, &target.node, if is_template { 0 } else { placement::memory(outcome.get("memory")) });
         let pool = guest.pool.as_ref().and_then(|pool| {
@@ -155,6 +170,7 @@ impl<'a> Planner<'a> {
         draft.plan.changes.extend((!is_template).then(|| Change::of_state(None, starts)));
         let Some((vmid, fallback)) = number else { return draft };
         birth.fallback = fallback;
+        draft.pooled.extend(guest.pool.as_ref().map(|pool| (vmid, pool.value.clone())));
         let (fleet, key) = (&context.wanted.fleet.value, &guest.key.value);
         let longest_mark = birth.mark(fleet, key, u32::MAX, &"0".repeat(Mark::BORN_LENGTH));
         let origin = target.settings.get("description").map_or(guest.key.origin, |setting| setting.origin);

@@ -7,9 +7,10 @@ use crate::config::Config;
 use crate::draft::{Context, Draft, Foreseen};
 use crate::images::{Usage, file_name, without_storage};
 use crate::job::Original;
+use crate::privileges::Held;
 use crate::settings::{Settings, noun};
 use crate::snapshot::{Listed, Observed, View};
-use crate::supplies::offer;
+use crate::supplies::{hidden, offer};
 use crate::{Action, Diagnostic, Mark, Origin, Source, State, WantedGuest};
 
 /// Why there is nothing to clone.
@@ -153,7 +154,16 @@ impl<'a> Sources<'a> {
         }
         let label = match guests.find(|listed| listed.name.as_deref() == Some(name)) {
             Some(listed) => format!("{} has this name, but is no template", listed.place),
-            None => "none that this login may see has this name or VMID".to_owned(),
+            None if !Held::of(view).covers("/vms", &["VM.Audit"]) => {
+                let others = offer(self.templates.keys(), name);
+                return Lack::Refused(hidden(
+                    &format!("template `{name}`"),
+                    origin,
+                    "VM.Audit and VM.Clone on it",
+                    others,
+                ));
+            }
+            None => "no template has this name or VMID".to_owned(),
         };
         let problem = Diagnostic::error("unknown-template", format!("template `{name}` was not found"));
         Lack::Refused(problem.at(origin, label).help(offer(self.templates.keys(), name)))

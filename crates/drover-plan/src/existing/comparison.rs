@@ -48,7 +48,7 @@ pub(super) fn compare(
             .plan
             .pending
             .retain(|it| !edit.writes.contains_key(&it.option) && !edit.detaches.contains_key(&it.option));
-        review(view, target, &mut edit, draft);
+        review(view, target, &config, &mut edit, draft);
         mind_snapshots(view, found, &edit, work, draft);
     }
     let waits = !draft.plan.pending.is_empty()
@@ -67,7 +67,8 @@ fn edit_of(view: &View, target: &mut Target, config: &Config, stage: Stage) -> E
     target.leave.reseeds |= seed.zip(volumes).is_some_and(|(seed, volumes)| !volumes.contains(&seed));
     let edit = target.edit(config, stage);
     // Most edits need no storage, and listing them is slow on a node with a dead one.
-    let needs_storages = !edit.allocates_on.is_empty() || !edit.files.is_empty() || !edit.moves.is_empty();
+    let needs_storages =
+        !edit.allocates_on.is_empty() || !edit.files.is_empty() || !edit.moves.is_empty() || !edit.resizes.is_empty();
     if target.storages.is_some() || !needs_storages && target.user_data.is_none() {
         return edit;
     }

@@ -13,6 +13,7 @@ use self::rebuilding::Renewal;
 pub(crate) use self::rebuilding::{Swap, donor_key, staging_slot};
 pub(crate) use self::refusals::{locked, other_type};
 use crate::census::Found;
+use crate::config::Config;
 use crate::creation::blueprint::is_a_name;
 use crate::draft::{Draft, Foreseen};
 use crate::ha::{Spreads, Standing, Wish};
@@ -22,6 +23,7 @@ use crate::planner::Planner;
 use crate::settings::{Settings, name_key, read};
 use crate::supplies::provide_pool;
 use crate::{Action, Change, Diagnostic, Effect, State, WantedGuest, raw_lines, templating};
+use crate::{fitness, space};
 
 impl<'a> Planner<'a> {
     pub(crate) fn update(&mut self, guest: &WantedGuest, found: &Found<'a>) -> Draft {
@@ -67,14 +69,44 @@ impl<'a> Planner<'a> {
         work.pool = self.membership(guest, found, &work.target.settings, &mut draft);
         self.consult_ha(guest, found, standing.as_ref(), is_in_place, &mut work, &mut draft);
         let is_running = show_power(guest, found, work.power, &mut draft);
-        draft.foreseen = self.sources.is_cloned(guest).then(|| Foreseen {
+        let outcome = (self.sources.is_cloned(guest) || !draft.plan.changes.is_empty()).then(outcome);
+        if let Some(outcome) = &outcome {
+            self.inspect(guest, found, outcome, &work, is_running, &mut draft);
+        }
+        let pool = guest.pool.as_ref().map(|pool| &pool.value).filter(|pool| listed.pool.as_ref() == Some(pool));
+        draft.pooled.extend(pool.map(|pool| (place.vmid, pool.clone())));
+        draft.foreseen = outcome.filter(|_| self.sources.is_cloned(guest)).map(|outcome| Foreseen {
             place: crate::snapshot::Place { node: work.target.node.clone(), ..place.clone() },
-            config: outcome(),
+            config: outcome,
             born: Some(mark.born.clone()),
             is_template: config.is_on("template") || work.target.settings.wants_template().is_some(),
             is_running,
         });
         conclude(guest, found, work, draft)
+    }
+
+    /// Checks the config that the changes lead to against the node.
+    fn inspect(
+        &mut self,
+        guest: &WantedGuest,
+        found: &Found,
+        outcome: &Config,
+        work: &Convergence,
+        runs: bool,
+        draft: &mut Draft,
+    ) {
+        let (view, target) = (self.context.view, &work.target);
+        let starts = runs && (!work.power.was_running || work.power.restarts);
+        draft.problems.extend(fitness::problems(view, target, outcome, &draft.plan.changes, starts));
+        draft
+            .problems
+            .extend(draft.writes("template").then(|| fitness::unfit_template(view, target, outcome)).flatten());
+        // The donor has claimed the room for a new boot disk.
+        let before = work.rebuild.as_ref().and_then(|it| Some((it.slot.clone(), outcome.get(&it.slot)?.to_owned())));
+        let before = found.config.after(&before.into_iter().collect());
+        let demands = space::demands(target, &before, outcome, work.journey.is_some(), guest.key.origin);
+        draft.problems.extend(self.space.shortfalls(target, &demands));
+        self.space.enter(target, &demands);
     }
 
     fn power(&self, guest: &WantedGuest, found: &Found<'a>, settings: &Settings, standing: Option<&Standing>) -> Power {

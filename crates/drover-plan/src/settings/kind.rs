@@ -2,7 +2,7 @@
 
 use drover_schema::GuestKind;
 
-use super::read;
+use super::{Settings, read};
 use crate::{ImageSource, Source, Sourced, WantedGuest};
 
 /// The type that the guest's `type` or source gives.
@@ -33,4 +33,12 @@ pub(crate) fn infer_kind(guest: &WantedGuest) -> GuestKind {
         None if errors(GuestKind::Lxc) < errors(GuestKind::Qemu) => GuestKind::Lxc,
         None => GuestKind::Qemu,
     }
+}
+
+/// Only the options of the guest's cards, and whether it is a template.
+pub(crate) fn read_network(guest: &WantedGuest) -> Settings {
+    let is_wanted = |name: &str| name.starts_with("net") || name.starts_with("ipconfig") || name == "template";
+    let options = guest.options.iter().filter(|option| is_wanted(&option.key.value)).cloned().collect();
+    let cards = WantedGuest { kind: stated_kind(guest), options, ..WantedGuest::new(guest.key.clone()) };
+    read(&cards, infer_kind(&cards), None).0
 }

@@ -10,7 +10,7 @@ use std::fmt;
 
 use drover_schema::{GuestKind, OptionSpec, Properties, lookup};
 
-pub(crate) use self::kind::{infer_kind, stated_kind};
+pub(crate) use self::kind::{infer_kind, read_network, stated_kind};
 pub(crate) use self::read::read;
 use crate::config::slot_rank;
 use crate::volume::{Volume, volume_key};
@@ -117,6 +117,12 @@ impl Settings {
 
     pub(crate) fn get(&self, key: &str) -> Option<&Setting> {
         self.entries.get(key)
+    }
+
+    /// Where an option was set or unset.
+    pub(crate) fn origin_of(&self, option: &str) -> Option<Origin> {
+        let foreign = || self.foreign.get(option).map(|text| text.origin);
+        self.get(option).map(|it| it.origin).or_else(foreign).or_else(|| self.removals.get(option).copied())
     }
 
     pub(crate) fn text(&self, key: &str) -> Option<&str> {
