@@ -217,7 +217,7 @@ impl Error {
         self.0.task.is_some() && self.0.message == NO_EXIT_STATUS
     }
 
-    /// The end of the failed task's log.
+    /// The end of the failed task's log, after any earlier lines that tell of a fault.
     pub fn log(&self) -> &[String] {
         &self.0.log
     }

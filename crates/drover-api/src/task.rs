@@ -14,6 +14,7 @@ use crate::{Client, Error, ErrorKind, Method, Pace, Request, lenient};
 /// How long a task's node may fail to answer before its outcome counts as unknown. A restart of its API takes seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const LOG_LINES_KEPT: usize = 20;
+const EARLIER_LINES_KEPT: usize = 5;
 
 /// A task's id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -88,6 +89,17 @@ impl Watcher {
     }
 }
 
+/// The end of a log, after the first earlier lines that tell of a fault: a long clean-up may follow the cause.
+fn telling_lines(mut log: Vec<String>) -> Vec<String> {
+    let end = log.split_off(log.len().saturating_sub(LOG_LINES_KEPT));
+    let is_telling = |line: &String| {
+        ["error", "fail", "can't", "cannot", "unable"].iter().any(|it| line.to_lowercase().contains(it))
+    };
+    let earlier: Vec<String> = log.into_iter().filter(is_telling).take(EARLIER_LINES_KEPT).collect();
+    let gap = (!earlier.is_empty()).then(|| "...".to_owned());
+    earlier.into_iter().chain(gap).chain(end).collect()
+}
+
 #[derive(Deserialize)]
 struct Status {
     status: String,
@@ -135,7 +147,7 @@ impl Client {
                 let mut error = Error::new(ErrorKind::of_message(&exit), &upid.request("status"), message);
                 let mut log = self.log(upid).await;
                 log.retain(|line| !line.starts_with("TASK ERROR: ") && !line.starts_with("transferred "));
-                error.0.log = log.split_off(log.len().saturating_sub(LOG_LINES_KEPT));
+                error.0.log = telling_lines(log);
                 error
             }
             Err(cause) => {
@@ -195,5 +207,20 @@ impl Client {
         let lines: Vec<Line> = self.call_for(&upid.request("log").with("limit", 0)).await.unwrap_or_default();
         let lines = lines.iter().filter(|line| !line.t.trim().is_empty() && line.t != "no content");
         lines.map(|line| self.0.transport.secrets.mask_log(&line.t)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_is_kept_however_long_the_clean_up() {
+        let lines = ["starting", "ERROR: no space left"].into_iter().chain(["removing a volume"; 50]);
+        let kept = telling_lines(lines.map(str::to_owned).collect());
+        assert_eq!(
+            (&kept[..3], kept.len()),
+            (["ERROR: no space left", "...", "removing a volume"].map(str::to_owned).as_slice(), 22)
+        );
     }
 }

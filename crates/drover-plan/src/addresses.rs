@@ -92,7 +92,7 @@ impl<'a> Networks<'a> {
                 let problem = Diagnostic::error("address-twice", format!("{} is given twice", address.text));
                 let problem = match first_origin == origin {
                     true => problem
-                        .at(origin, "more than one guest gets this")
+                        .at(origin, format!("`{}` gets this too", first.key.value))
                         .help("give each its own, as with `{{ 10 + index }}`"),
                     false => problem
                         .at(origin, format!("`{}` has it too", first.key.value))
@@ -100,7 +100,7 @@ impl<'a> Networks<'a> {
                         .help("give each its own"),
                 };
                 let severity = if is_certain { Severity::Error } else { Severity::Warning };
-                problems.push(Diagnostic { severity, ..problem }.guest(&first.key.value).guest(key));
+                problems.push(Diagnostic { severity, ..problem }.guest(key));
             }
         }
         problems
@@ -151,8 +151,12 @@ fn meet(first: &WantedGuest, second: &WantedGuest) -> bool {
 /// Only a warning, since some hosting companies do route so.
 fn stray_gateways(setting: &crate::settings::Setting) -> impl Iterator<Item = Diagnostic> {
     [("ip", "gw"), ("ip6", "gw6")].into_iter().filter_map(|(ip, gw)| {
-        let network: IpNet = setting.properties.get(ip)?.parse().ok()?;
-        let gateway: IpAddr = setting.properties.get(gw)?.parse().ok()?;
+        let (address, gateway) = (setting.properties.get(ip)?, setting.properties.get(gw)?.parse::<IpAddr>().ok()?);
+        let Ok(network) = address.parse::<IpNet>() else {
+            let warning = Diagnostic::warning("stray-gateway", "cloud-init will not set this card up at all");
+            let warning = warning.at(setting.origin_of(gw), format!("Proxmox takes no `{gw}` beside `{ip}={address}`"));
+            return (setting.spec.name() == "ipconfig").then(|| warning.help(format!("take `{gw}` out")));
+        };
         let is_link_local = matches!(gateway, IpAddr::V6(address) if address.is_unicast_link_local());
         let (why, help) = match () {
             () if gateway == network.addr() => ("this is the guest's own address".to_owned(), "give the router's"),

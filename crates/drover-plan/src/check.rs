@@ -1,6 +1,6 @@
 //! What can be said against a fleet with no cluster to look at.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::addresses::Networks;
 use crate::config::Config;
@@ -19,7 +19,10 @@ use crate::{Diagnostic, Severity, Source, State, Wanted, WantedGuest, templating
 pub fn check(wanted: &Wanted) -> Vec<Diagnostic> {
     let mut problems = fleet_problems(wanted);
     orderings(wanted, &mut problems);
-    problems.extend(Networks::of(wanted).problems(|_, _| true));
+    // One with no source, as `export` writes it, is there already.
+    let has_source = |it: &&WantedGuest| it.source.is_some() || it.options.iter().any(|option| option.key.value == "ostemplate");
+    let new: HashSet<&str> = wanted.guests.iter().filter(has_source).map(|guest| guest.key.value.as_str()).collect();
+    problems.extend(Networks::of(wanted).problems(|key, _| new.contains(key)));
     for guest in wanted.guests.iter().filter(|guest| !guest.wants(State::Absent)) {
         problems.extend(guest_problems(wanted, guest).into_iter().map(|problem| problem.guest(&guest.key.value)));
     }

@@ -114,7 +114,7 @@ pub(crate) fn provide(
     };
     let choices = suiting.into_iter().map(fetch).map(|fetch| (is_there(&fetch), fetch));
     let Some((is_there, fetch)) = choices.min_by_key(|(is_there, fetch)| (!is_there, !fetch.is_shared)) else {
-        let problem = Diagnostic::error("no-storage", format!("{} has no storage for this image", target.node))
+        let problem = Diagnostic::error("no-storage", storages.lack("this image"))
             .at(origin, format!("it needs one with the content type `{content}`"))
             .help("add that type to a directory storage, under Datacenter > Storage");
         draft.problems.push(problem);

@@ -1,6 +1,6 @@
 //! The checks that take all of a plan's drafts together.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::addresses::Networks;
 use crate::draft::{Context, Draft};
@@ -8,7 +8,9 @@ use crate::goal::Aim;
 use crate::privileges::{self, Claim, Privileges, Scope, Weight};
 use crate::snapshot::{Observed, View};
 use crate::space::NO_SPACE;
-use crate::{Diagnostic, Effect, Plan, Severity};
+use crate::storage::disk_content;
+use crate::volume::{owner, storage_of};
+use crate::{Action, Diagnostic, Effect, Plan, Severity};
 
 /// The plan that the drafts make.
 pub(crate) fn conclude(context: &Context, mut drafts: Vec<Draft>, mut problems: Vec<Diagnostic>) -> Plan {
@@ -25,6 +27,7 @@ pub(crate) fn conclude(context: &Context, mut drafts: Vec<Draft>, mut problems: 
         problems.extend(networks.taken(view, &drafts));
     }
     soften_shortfalls(&mut drafts);
+    refuse_bases_in_use(view, &mut drafts);
     let privileges = goal.lists_privileges.then(|| Privileges::of(&drafts));
     if !goal.lists_privileges {
         problems.extend(privileges::judge(view, &mut drafts));
@@ -36,13 +39,34 @@ pub(crate) fn conclude(context: &Context, mut drafts: Vec<Draft>, mut problems: 
 /// The same run may make room first.
 fn soften_shortfalls(drafts: &mut [Draft]) {
     let mut changes = drafts.iter().flat_map(|draft| &draft.plan.changes);
-    let gives_back = |change: &crate::Change| {
-        let is_replaced = change.effect == Effect::Destructive && change.new.is_some();
-        change.effect == Effect::Destructive && !is_replaced
-    };
+    let gives_back = |change: &crate::Change| change.effect == Effect::Destructive && change.new.is_none();
     if changes.any(gives_back) {
         let shortfalls = drafts.iter_mut().flat_map(|draft| &mut draft.problems).filter(|it| it.code == NO_SPACE);
         shortfalls.for_each(|problem| problem.severity = Severity::Warning);
+    }
+}
+
+/// Proxmox keeps a template for as long as a linked clone names its disk.
+fn refuse_bases_in_use(view: &View, drafts: &mut [Draft]) {
+    let is_doomed = |draft: &Draft| draft.plan.action == Action::Destroy;
+    let doomed: HashSet<u32> =
+        drafts.iter().filter(|draft| is_doomed(draft)).filter_map(|draft| draft.plan.vmid).collect();
+    let survivor = |vmid: u32| {
+        let place = &view.snapshot.guests.get(&vmid)?.place;
+        let config = view.config(place).known().filter(|config| config.is_on("template"))?;
+        config.owned_volumes(place.kind).into_iter().find_map(|(_, base, _)| {
+            let volumes = view.volumes(&place.node, storage_of(&base)?, disk_content(place.kind)).known()?;
+            let resting =
+                volumes.iter().filter(|volume| volume.strip_prefix(&base).is_some_and(|rest| rest.starts_with('/')));
+            resting.filter_map(|volume| owner(volume)).find(|clone| !doomed.contains(clone))
+        })
+    };
+    for draft in drafts.iter_mut().filter(|draft| is_doomed(draft)) {
+        let Some(clone) = draft.plan.vmid.and_then(survivor) else { continue };
+        let problem = Diagnostic::error("in-use", format!("the template `{}` is in use", draft.plan.key))
+            .at(draft.origin, format!("guest {clone} is a linked clone of it"))
+            .help("destroy its clones too, or move their disks to another storage");
+        draft.problems.push(problem);
     }
 }
 

@@ -113,6 +113,13 @@ impl<'a> Storages<'a> {
         }
     }
 
+    pub(crate) fn lack(self, purpose: &str) -> String {
+        match self.is_whole {
+            true => format!("{} has no storage for {purpose}", self.node),
+            false => format!("this login can see no storage on {} for {purpose}", self.node),
+        }
+    }
+
     pub(crate) fn choices(self, content: &str) -> String {
         let ids: Vec<&str> = self.suiting(content).iter().map(|storage| storage.id.as_str()).collect();
         match ids.as_slice() {

@@ -77,7 +77,7 @@ pub(crate) fn missing_mapping(view: &View, node: &str, kind: &'static str, id: &
     let (label, help) = match mappings.get(name) {
         Some(nodes) if nodes.contains(node) => return None,
         Some(nodes) => {
-            ("it is for other nodes", format!("the guest can run on: {}", Vec::from_iter(nodes.clone()).join(", ")))
+            ("it is for other nodes", format!("set `node` to one of: {}", Vec::from_iter(nodes.clone()).join(", ")))
         }
         None if !Held::of(view)
             .covers(&format!("/mapping/{kind}"), &["Mapping.Audit", "Mapping.Use", "Mapping.Modify"]) =>
@@ -121,7 +121,7 @@ pub(crate) fn missing_file(view: &View, target: &Target, volume: &Sourced<String
     Some(
         problem
             .at(volume.origin, format!("`{storage}` has no such file there"))
-            .help(offer(present.iter(), &volume.value)),
+            .help(if present.is_empty() { "upload it there, or name it under `images`".to_owned() } else { offer(present.iter(), &volume.value) }),
     )
 }
 

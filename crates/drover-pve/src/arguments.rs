@@ -96,7 +96,7 @@ pub(crate) enum Command {
         #[arg(long)]
         hard: bool,
         /// Read no file, and take the guests of every fleet whose name matches
-        #[arg(long = "fleet", id = "fleets", value_name = "GLOB", conflicts_with_all = ["file", "vars"])]
+        #[arg(long = "fleet", id = "fleets", value_name = "GLOB", conflicts_with_all = ["file", "vars", "privileges"])]
         fleets: Option<String>,
         /// With --fleet: only guests that were made or adopted at least this long ago, such as 2h or 7d
         #[arg(long, value_name = "AGE", requires = "fleets", value_parser = age)]
@@ -166,6 +166,9 @@ pub(crate) struct Scope {
     pub(crate) guests: Vec<String>,
     #[command(flatten)]
     pub(crate) fleet: FleetFile,
+    /// Only print the pveum commands that grant the least rights for this; =ID names a user or token to get them
+    #[arg(long, value_name = "ID", num_args = 0..=1, require_equals = true)]
+    pub(crate) privileges: Option<Option<String>>,
 }
 
 #[derive(Args)]

@@ -132,7 +132,7 @@ async fn lock_timeouts_and_stale_digests_are_ridden_out() {
 }
 
 #[tokio::test]
-async fn a_failed_start_says_what_exists_and_a_rerun_finishes_it() {
+async fn c30_a_failed_start_says_what_exists_and_a_rerun_finishes_it() {
     let lab = Lab::new().await;
     let wanted = fleet("a: {$CT}");
     lab.sim.fail_next_task("vzstart", "startup for container failed");

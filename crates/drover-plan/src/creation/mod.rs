@@ -20,6 +20,7 @@ use crate::job::{Birth, Convergence, Journey, Membership, Power, Work};
 use crate::mark::{CONFIGURE, SECRETS, START};
 use crate::numbering::Number;
 use crate::planner::Planner;
+use crate::privileges::{Claim, Scope, Weight};
 use crate::settings::{Settings, infer_kind, name_key, read};
 use crate::snapshot::{Listed, Observed, Place};
 use crate::space::{self, Demand};
@@ -155,6 +156,8 @@ impl<'a> Planner<'a> {
         let is_template = target.settings.wants_template().is_some();
         self.placement.add(guest, &target.node, if is_template { 0 } else { placement::memory(outcome.get("memory")) });
         let pool = guest.pool.as_ref().and_then(|pool| {
+            let sight = Claim::new(Scope::pool(&pool.value), "Pool.Audit", "seeing that the pool exists");
+            draft.claims.push(sight.at(pool.origin).weighing(Weight::Warning));
             birth.parameters.insert("pool".to_owned(), pool.value.clone());
             draft.plan.changes.push(Change::new("pool", None, Some(&pool.value), Effect::Live));
             provide_pool(context.view, pool, &mut draft).then(|| Membership::Join(pool.value.clone()))

@@ -225,8 +225,8 @@ impl Editor<'_> {
             _ => (noun(self.kind), "destroy the guest, which loses its data, and apply again"),
         };
         let problem = Diagnostic::error("fixed-option", format!("`{path}` cannot change"))
-            .at(origin, format!("the {holder} was made with {stored}"))
-            .help(format!("write {stored}, or {otherwise}"));
+            .at(origin, format!("the {holder} was made with `{path}: {stored}`"))
+            .help(format!("write that, or {otherwise}"));
         self.edit.problems.push(problem);
     }
 

@@ -96,7 +96,7 @@ impl Editor<'_> {
         let storages = self.target.storages();
         let present = self.config.seed().map(|(_, volume)| volume);
         let present = present.as_deref().and_then(storage_of);
-        if storages.list.is_none() {
+        if storages.list.is_none() || present.is_some_and(|id| !storages.is_whole && storages.find(id).is_none()) {
             return Some(present.unwrap_or("unknown").to_owned());
         }
         let suiting = storages.suiting("iso").into_iter().filter(|it| it.is_shared || !self.target.is_under_ha);
@@ -105,7 +105,7 @@ impl Editor<'_> {
             true => "under HA it needs a shared one with the content type `iso`",
             false => "it needs one with the content type `iso`",
         };
-        let problem = Diagnostic::error("no-storage", format!("{} has no storage for the seed image", storages.node))
+        let problem = Diagnostic::error("no-storage", storages.lack("the seed image"))
             .at(origin, why)
             .help("add that type to a storage, under Datacenter > Storage");
         self.edit.problems.extend(best.is_none().then_some(problem));

@@ -10,6 +10,9 @@ pub type RightsByPath = BTreeMap<String, BTreeMap<String, bool>>;
 /// Proxmox tests for this very name, so not even its tokens count.
 const ROOT: &str = "root@pam";
 
+/// The zone of a node's own bridges.
+pub(super) const LOCAL_ZONE: &str = "localnetwork";
+
 #[derive(Clone, Copy)]
 pub(crate) struct Held<'a> {
     view: &'a View<'a>,
@@ -39,6 +42,16 @@ impl<'a> Held<'a> {
             std::iter::once(path).chain(path.rmatch_indices('/').filter_map(|(end, _)| path.get(..end.max(1))));
         let nearest = lineage.filter_map(|path| rights.get(path)).find(|held| held.values().any(|&reaches| reaches));
         nearest.is_some_and(|held| privileges.iter().any(|privilege| held.get(*privilege) == Some(&true)))
+    }
+
+    /// A zone in which it could use a bridge of this name, or one of its VLANs. That of the nodes' own comes first.
+    pub(super) fn zone_with(self, bridge: &str) -> Option<&'a str> {
+        let usable = self.rights?.iter().filter(|(_, held)| held.contains_key("SDN.Use"));
+        let zones = usable.filter_map(|(path, _)| {
+            let mut parts = path.strip_prefix("/sdn/zones/")?.split('/');
+            parts.next().filter(|_| parts.next().is_none_or(|named| named == bridge))
+        });
+        zones.min_by_key(|zone| *zone != LOCAL_ZONE)
     }
 
     /// Proxmox lists only some paths. What is inferred for another can be wrong, so a lack is confirmed by asking.

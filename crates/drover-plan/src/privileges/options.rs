@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use drover_schema::{GuestKind, Properties, Release, Role, lookup, split_list};
 
+use super::held::LOCAL_ZONE;
 use super::{Claim, Held, Scope, Weight};
 use crate::config::Config;
 use crate::edit::Edit;
@@ -185,7 +186,9 @@ impl Write<'_> {
         // The zone matters only to a login whose rights differ from zone to zone, and to a list of rights.
         let is_moot = !self.view.lists_privileges && Held::of(self.view).covers("/sdn/zones", &["SDN.Use"]);
         let vnets = (!is_moot).then(|| self.view.vnets().known()).flatten();
-        let zone = vnets.and_then(|vnets| vnets.get(bridge)?.get("zone")).map_or("localnetwork", String::as_str);
+        let listed = vnets.and_then(|vnets| vnets.get(bridge)?.get("zone")).map(String::as_str);
+        // Using a VNet takes no right to list it.
+        let zone = listed.or_else(|| Held::of(self.view).zone_with(bridge).filter(|_| !is_moot)).unwrap_or(LOCAL_ZONE);
         let path = format!("/sdn/zones/{zone}/{bridge}");
         let ranges = card.get("tag").into_iter().chain(card.get("trunks").into_iter().flat_map(split_list));
         let bounds = |range: &str| {

@@ -1,5 +1,6 @@
 //! A guest's options once they have a meaning: merged, checked, and spelled as Proxmox wants them.
 
+mod hints;
 mod kind;
 mod read;
 mod unchecked;

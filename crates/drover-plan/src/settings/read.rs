@@ -3,7 +3,7 @@
 use drover_schema::{Format, GuestKind, OptionSpec, Release, Role, ValueSpec, ValueType, lookup, options};
 
 use super::unchecked::is_foreign;
-use super::{Setting, Settings, noun};
+use super::{Setting, Settings, hints, noun};
 use crate::scalar::{join_list, respell, size_with_unit};
 use crate::volume::{allocation, volume_key};
 use crate::{Diagnostic, GUEST_KEYS, Mark, Origin, Sourced, WantedGuest, Written, WrittenOption, nearest, ssh_keys};
@@ -161,7 +161,11 @@ impl Reader {
                 self.invalid(path, origin, format!("Proxmox VE {} does not take this value", release.major()))
             }
             None if is_valid_anywhere() => Some(text),
-            _ => self.invalid(path, origin, format!("expected {}", spec.expected())),
+            _ => {
+                let problem = Diagnostic::error("invalid-value", format!("invalid value for `{path}`"));
+                let problem = problem.at(origin, format!("expected {}", spec.expected()));
+                self.refuse(Diagnostic { help: hints::value(path, &text), ..problem })
+            }
         }
     }
 
@@ -315,8 +319,8 @@ pub(super) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: 
     let spelled = |spec: &OptionSpec| format!("{}{}", spec.name(), spec.slots().map_or("", |_| slot));
     let names: Vec<String> = settable().map(spelled).collect();
     let other = if kind == GuestKind::Qemu { GuestKind::Lxc } else { GuestKind::Qemu };
-    match (name, nearest(name, names.iter().map(String::as_str).chain(GUEST_KEYS.iter().copied()))) {
-        ("name" | "hostname", _) => problem.help(format!("write `{}`", super::name_key(kind))),
+    match (hints::option(kind, name), nearest(name, names.iter().map(String::as_str).chain(GUEST_KEYS.iter().copied()))) {
+        (Some(meant), _) => problem.help(format!("write `{meant}`")),
         _ if lookup(other, name).is_some() => problem.help(format!("only a {} (`type: {other}`) has it", noun(other))),
         (_, Some(meant)) => problem.help(format!("did you mean `{meant}`?")),
         _ => problem.help(otherwise),
@@ -325,7 +329,8 @@ pub(super) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: 
 
 pub(super) fn unknown_property(key: &str, format: &Format, is_volume: bool, name: &Sourced<String>) -> Diagnostic {
     let names = || format.properties().map(|property| property.name()).chain(is_volume.then_some("storage"));
-    let help = match nearest(&name.value, names()) {
+    let familiar = names().find(|own| hints::properties(&name.value).contains(own));
+    let help = match familiar.or_else(|| nearest(&name.value, names())) {
         Some(meant) => format!("did you mean `{meant}`?"),
         None => format!("it has {}", names().collect::<Vec<_>>().join(", ")),
     };

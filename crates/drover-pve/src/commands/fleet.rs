@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drover_engine::{Engine, Report};
 use drover_fleet::{Inputs, Sources};
-use drover_plan::{Diagnostic, Goal, Plan, Selector, Sourced, Wanted};
+use drover_plan::{Diagnostic, Goal, Plan, Selector, Severity, Sourced, Wanted};
 
 use crate::arguments::{Consent, FleetFile, Scope, assignments};
 use crate::cluster::{Demands, with_cluster, with_cluster_meeting};
@@ -13,9 +13,13 @@ use crate::failure::{Exit, Failure, Problem};
 use crate::view::{self, Progress};
 
 /// What is to be done with a plan.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) enum Intent {
-    Show { exit_code: bool },
+    /// For this user or token, or else for the login.
+    ListPrivileges(Option<String>),
+    Show {
+        exit_code: bool,
+    },
     CarryOut(Consent),
 }
 
@@ -27,6 +31,8 @@ pub(super) async fn validate(file: FleetFile, context: &Context) -> Result<Exit,
 
 pub(super) async fn run(scope: Scope, mut goal: Goal, intent: Intent, context: &Context) -> Result<Exit, Failure> {
     goal.selection = scope.guests.iter().map(|guest| Selector::new(guest)).collect();
+    goal.lists_privileges = scope.privileges.is_some();
+    let intent = scope.privileges.map_or(intent, Intent::ListPrivileges);
     let mut run = Run::new(context);
     let outcome = run.pursue(scope.fleet, &goal, intent).await;
     run.conclude(outcome)
@@ -108,11 +114,20 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn follow(&mut self, plan: Plan, intent: Intent, engine: &Engine) -> Result<Exit, Failure> {
+    async fn follow(&mut self, mut plan: Plan, intent: Intent, engine: &Engine) -> Result<Exit, Failure> {
+        // Looking is all that such a login is for.
+        let is_beside_the_point =
+            |it: &&mut Diagnostic| it.code == "read-only-login" && matches!(intent, Intent::Show { .. });
+        plan.diagnostics.iter_mut().filter(is_beside_the_point).for_each(|it| it.severity = Severity::Warning);
         if self.show_with(plan.diagnostics.clone()) {
             return Ok(Exit::BadInput);
         }
         let outcome = match intent {
+            Intent::ListPrivileges(holder) => {
+                let holder = holder.as_deref().unwrap_or(engine.client().identity());
+                plan.privileges.iter().for_each(|privileges| self.print_text(&view::privileges(privileges, holder)));
+                Ok(if plan.is_blocked() { Exit::Failed } else { Exit::Done })
+            }
             Intent::Show { exit_code } => Ok(self.show_plan(&plan, exit_code)),
             Intent::CarryOut(consent) => self.carry_out(&plan, consent, engine).await,
         };

@@ -4,6 +4,7 @@ mod clusters;
 mod inventory;
 mod json;
 mod plan;
+mod privileges;
 mod problem;
 mod progress;
 mod report;
@@ -17,6 +18,7 @@ pub(crate) use self::clusters::{ClusterRow, certificate, cluster_table, logged_i
 pub(crate) use self::inventory::{guest_details, guest_table, image_table, node_tables};
 pub(crate) use self::json::{ProblemJson, RunJson, json};
 pub(crate) use self::plan::{plan, plan_question};
+pub(crate) use self::privileges::privileges;
 pub(crate) use self::problem::problem;
 pub(crate) use self::progress::Progress;
 pub(crate) use self::report::{problems_of_run, report};

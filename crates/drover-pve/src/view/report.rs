@@ -1,7 +1,7 @@
 //! The end of a run: what went wrong, and what exists now.
 
 use drover_engine::{GuestReport, Outcome, Report};
-use drover_plan::{Diagnostic, GuestPlan, Plan};
+use drover_plan::{Diagnostic, GuestPlan, Origin, Plan};
 
 use super::text::{BOLD, cell, painted, simulated_suffix, table, tally};
 use crate::failure::{Problem, circumstances};
@@ -72,6 +72,8 @@ fn failure(plan: &GuestPlan, guest: &GuestReport) -> Problem {
     let mut diagnostic = Diagnostic::error("guest-failed", format!("`{}` failed{step}", guest.key)).guest(&guest.key);
     let mut notes = Vec::from_iter(guest.reason.clone());
     if let Some(error) = &guest.error {
+        let named = error.parameters().is_empty().then(|| named_option(plan, error.message())).flatten();
+        diagnostic = named.into_iter().fold(diagnostic, |it, origin| it.at(origin, "Proxmox names this"));
         notes.push(error.message().to_owned());
         for (name, reason) in error.parameters() {
             let text = format!("{name}: {reason}");
@@ -83,4 +85,11 @@ fn failure(plan: &GuestPlan, guest: &GuestReport) -> Problem {
         notes.extend(circumstances(error));
     }
     Problem { diagnostic, notes }
+}
+
+/// Where the option was written that a message quotes, or begins a part with.
+fn named_option(plan: &GuestPlan, message: &str) -> Option<Origin> {
+    let quoted = message.split('\'').skip(1).step_by(2);
+    let leading = message.split([':', '-']).map(str::trim);
+    quoted.chain(leading).find_map(|word| plan.origin_of(word))
 }

@@ -21,6 +21,7 @@ mod output;
 mod pasted;
 mod plans;
 mod scalars;
+mod privileges;
 mod shop;
 mod simulator;
 mod support;

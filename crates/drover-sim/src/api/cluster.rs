@@ -22,6 +22,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("GET", "/nodes/{node}/version", version),
         Route::new("GET", "/cluster/nextid", next_id).params([Param::vmid("vmid")]),
         Route::new("GET", "/cluster/status", members).needs("/", &["Sys.Audit"]),
+        Route::new("GET", "/cluster/sdn/vnets", vnets).params(["pending", "running"].map(Param::boolean)),
         Route::new("GET", "/cluster/options", read_options),
         Route::new("PUT", "/cluster/options", write_options).params(declared_options()).needs("/", &["Sys.Modify"]),
     ]
@@ -63,6 +64,13 @@ async fn members(call: Call) -> Outcome<Value> {
         })
     }));
     Ok(rows.into())
+}
+
+async fn vnets(call: Call) -> Outcome<Value> {
+    let scope = call.scope();
+    let is_shown = |name: &str| scope.require_any(&scope.bridge_path(name), &["SDN.Audit", "SDN.Allocate"]).is_ok();
+    let shown = scope.vnets.iter().filter(|(name, _)| is_shown(name));
+    Ok(shown.map(|(name, vnet)| json!({ "vnet": name, "type": "vnet", "zone": vnet.zone })).collect())
 }
 
 async fn version(call: Call) -> Outcome<Value> {
