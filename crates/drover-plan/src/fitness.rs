@@ -1,6 +1,6 @@
-//! Configs that Proxmox stores without complaint, and then cannot start or convert.
+//! Configs that ask more than their node and its storages have. Proxmox stores them, and fails later.
 
-use drover_schema::{GuestKind, lookup};
+use drover_schema::GuestKind;
 
 use crate::config::Config;
 use crate::placement::memory;
@@ -8,10 +8,6 @@ use crate::snapshot::View;
 use crate::supplies::missing_file;
 use crate::target::Target;
 use crate::{Change, Diagnostic, Severity, Sourced};
-
-/// Memory that can be hot-plugged starts here, and grows in these steps.
-const STATIC_MEMORY: u64 = 1 << 30;
-const MEMORY_MODULE: u64 = 512 << 20;
 
 struct Inspection<'a> {
     view: &'a View<'a>,
@@ -31,7 +27,7 @@ pub(crate) fn problems(
     let inspection = Inspection { view, target, config, changes };
     let obstacles = match target.settings.kind {
         GuestKind::Qemu => {
-            vec![inspection.cpus(), inspection.pluggable_memory(), inspection.express(), inspection.snippets()]
+            vec![inspection.cpus(), inspection.snippets()]
         }
         GuestKind::Lxc => Vec::new(),
     };
@@ -40,15 +36,11 @@ pub(crate) fn problems(
 }
 
 impl Inspection<'_> {
-    fn property(&self, key: &str, name: &str) -> Option<String> {
-        lookup(self.target.settings.kind, key)?.format()?.split(self.config.get(key)?).ok()?.remove(name)
-    }
-
     /// The error, if one of these options is being changed.
     fn obstacle(&self, options: &[&str], why: String, help: &str) -> Option<Diagnostic> {
         let changed = options.iter().filter(|option| self.changes.iter().any(|change| change.option == **option));
         let origin = changed.filter_map(|option| self.target.settings.origin_of(option)).next()?;
-        Some(Diagnostic::error("cannot-start", "the VM will not start").at(origin, why).help(help))
+        Some(Diagnostic::error("would-not-start", "the VM will not start").at(origin, why).help(help))
     }
 
     fn cpus(&self) -> Option<Diagnostic> {
@@ -57,28 +49,6 @@ impl Inspection<'_> {
         let most = self.view.snapshot.hardware.get(node)?.cpus.filter(|&most| 0 < most && most < wanted)?;
         let why = format!("it would have {wanted} CPUs, and {node} has {most}");
         self.obstacle(&["cores", "sockets"], why, &format!("`sockets` times `cores` may be {most} at most"))
-    }
-
-    fn pluggable_memory(&self) -> Option<Diagnostic> {
-        self.config.get("hotplug").filter(|features| features.contains("memory"))?;
-        let size = memory(self.config.get("memory"));
-        let (why, help) = match () {
-            () if !self.config.is_on("numa") => ("memory can be hot-plugged only with NUMA", "add `numa: true`"),
-            () if size < STATIC_MEMORY || !size.is_multiple_of(MEMORY_MODULE) => {
-                ("memory is hot-plugged in steps of 512M, from 1G up", "give `memory` such a size")
-            }
-            () => return None,
-        };
-        self.obstacle(&["hotplug", "memory", "numa"], why.to_owned(), help)
-    }
-
-    fn express(&self) -> Option<Diagnostic> {
-        let is_q35 = self.config.get("machine").is_some_and(|machine| machine.contains("q35"));
-        let mut keys = self.config.iter().map(|(key, _)| key).filter(|key| key.starts_with("hostpci") && !is_q35);
-        let key = keys.find(|key| {
-            self.property(key, "pcie").is_some_and(|it| matches!(it.as_str(), "1" | "on" | "yes" | "true"))
-        })?;
-        self.obstacle(&[key, "machine"], format!("`{key}.pcie` needs a q35 machine"), "add `machine: q35`")
     }
 
     fn snippets(&self) -> Option<Diagnostic> {

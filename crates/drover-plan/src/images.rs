@@ -26,6 +26,8 @@ const ARCHIVE_ENDINGS: &[(&str, &str)] = &[
     (".tar", ".tar"),
 ];
 const ISO_ENDINGS: &[(&str, &str)] = &[(".iso", ".iso"), (".img", ".img")];
+/// Stands for an image that is not to be had, and about which nothing more is to be said.
+pub(crate) const UNKNOWN_IMAGE: &str = "/unknown";
 const LONGEST_STEM: usize = 128;
 
 /// What an image is used as.

@@ -77,12 +77,7 @@ async fn a_gateway_outside_its_subnet_is_a_warning() {
 
 #[tokio::test]
 async fn what_keeps_a_vm_from_starting_is_refused_only_if_it_is_to_start() {
-    for options in [
-        "cores: 20, sockets: 2",
-        "hotplug: memory",
-        "hostpci0: {mapping: gpu, pcie: 1}",
-        "cicustom: 'user=shared:snippets/a.yaml'",
-    ] {
+    for options in ["cores: 20, sockets: 2", "cicustom: 'user=shared:snippets/a.yaml'"] {
         let lab = Lab::new().await;
         let wanted = |more: &str| fleet(&format!("a: {{vmid: 100, node: pve2, storage: shared, {options}{more}}}"));
         assert_eq!(lab.refusal(&wanted(""), &Goal::apply()).await.diagnostics.len(), 1, "{options}");

@@ -158,6 +158,13 @@ impl Lab {
         self.plan_for(wanted, &Goal::apply()).await
     }
 
+    /// A plan that is not refused for what the login may not do, so that Proxmox is the one to refuse.
+    pub(crate) async fn heedless_plan(&self, wanted: &Wanted) -> Plan {
+        let mut goal = Goal::apply();
+        goal.lists_privileges = true;
+        self.plan_for(wanted, &goal).await
+    }
+
     pub(crate) async fn plan_for(&self, wanted: &Wanted, goal: &Goal) -> Plan {
         self.engine.plan(wanted, goal).await.unwrap()
     }

@@ -33,7 +33,7 @@ async fn each_foreseeable_fault_of_a_new_guest_is_one_error() {
         ("node: pve1, ha: {nodes: [pve2]}", "no-node"),
         ("renamed_from: fine", "renamed-twice"),
         (&small, "disk-shrink"),
-        ("hostpci0: '01:00.0'", "needs-node"),
+        ("hostpci0: '01:00.0', node: pve1", "root-only"),
         ("pool: 'a b'", "invalid-pool"),
         ("name: plain", "name-taken"),
         ("sshkeys: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPvvv//777//+++///vvv//7 cut-off", "invalid-value"),
@@ -51,6 +51,15 @@ async fn each_foreseeable_fault_of_a_new_guest_is_one_error() {
         assert_eq!(codes(&plan), [code], "{options}");
         assert_eq!(plan.diagnostics[0].guests, ["a"]);
     }
+}
+
+#[tokio::test]
+async fn a_device_of_the_node_needs_a_node() {
+    let lab = Lab::new().await;
+    assert_eq!(
+        codes(&lab.refusal(&fleet("a: {hostpci0: '01:00.0'}"), &Goal::apply()).await),
+        ["needs-node", "root-only"]
+    );
 }
 
 #[tokio::test]

@@ -186,8 +186,9 @@ async fn a_refused_write_leaves_no_live_change_pending() {
     // Proxmox takes a write's options in no fixed order, and stops at one that a token may not set.
     let mut applied = 0;
     for tag in 1..12 {
-        let report =
-            lab.run(&lab.plan(&fleet(&format!("a: {{net0: {{tag: {tag}}}, serial1: /dev/ttyS0}}"))).await).await;
+        let report = lab
+            .run(&lab.heedless_plan(&fleet(&format!("a: {{net0: {{tag: {tag}}}, serial1: /dev/ttyS0}}"))).await)
+            .await;
         assert_eq!((report.guests[0].outcome, report.guests[0].pending.as_slice()), (Failed, [].as_slice()));
         applied += usize::from(lab.config(100).await["net0"].ends_with(&format!("tag={tag}")));
     }

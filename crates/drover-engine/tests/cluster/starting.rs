@@ -25,7 +25,9 @@ async fn an_edit_that_would_keep_a_guest_from_starting_is_refused() {
         ("ide0: cloudinit, ide1: cloudinit", "", "slot-conflict"),
         ("ide2: 'cloudinit,snapshot=1'", "", "invalid-value"),
     ] {
-        assert_eq!(codes(&lab.refusal(&wanted(vm, container), &Goal::apply()).await), [code], "{vm}{container}");
+        let mut found = codes(&lab.refusal(&wanted(vm, container), &Goal::apply()).await);
+        found.retain(|code| *code != "root-only");
+        assert_eq!(found, [code], "{vm}{container}");
     }
 }
 

@@ -108,7 +108,8 @@ async fn a_reason_comes_through_in_both_error_styles() {
     for style in [ErrorStyle::ReasonPhrase, ErrorStyle::Message] {
         let lab =
             Lab::with(None, |settings| (settings.release, settings.error_style) = (Release::V8, Some(style))).await;
-        let error = lab.run(&lab.plan(&fleet("a: {args: -snapshot}")).await).await.guests.remove(0).error.unwrap();
+        let error =
+            lab.run(&lab.heedless_plan(&fleet("a: {args: -snapshot}")).await).await.guests.remove(0).error.unwrap();
         assert_eq!((error.kind(), error.message()), (ErrorKind::Forbidden, "only root can set 'args' config"));
     }
 }

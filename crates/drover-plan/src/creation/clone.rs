@@ -9,7 +9,7 @@ use crate::edit::Stage;
 use crate::images::insert_isos;
 use crate::journey::Departure;
 use crate::mark::{Memo, PLACE};
-use crate::privileges::of_cloning;
+use crate::privileges::{Claim, Weight, of_cloning, of_handling};
 use crate::settings::name_key;
 use crate::snapshot::View;
 use crate::storage::{Storages, disk_content};
@@ -77,7 +77,9 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target, models: 
     let mut edit =
         target.edit_with(&predicted, Stage::New { owes_secrets: true }, Leave { moves_disks: true, ..target.leave });
     review(view, target, &predicted, &mut edit, draft);
-    let claims = of_cloning(view, &model.original, &inherited, route.storage.as_deref(), &target.node);
+    let mut claims = of_cloning(view, &model.original, &inherited, route.storage.as_deref(), &target.node);
+    claims.extend(home.into_iter().flat_map(|id| of_handling(Some(id), "moving its disks")));
+    claims.extend(target.storage.iter().map(|it| Claim::of_reading(&it.value, "`storage`").weighing(Weight::Known)));
     draft.claims.extend(claims.into_iter().map(|claim| claim.at(origin)));
     if !route.is_copied && route.home.is_none() {
         *shared = inherited.clone();

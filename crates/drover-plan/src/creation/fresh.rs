@@ -6,7 +6,7 @@ use super::sources::file_in_mark;
 use super::{Proposal, blueprint};
 use crate::config::Config;
 use crate::edit::Stage;
-use crate::images::{Usage, insert_isos, provide};
+use crate::images::{UNKNOWN_IMAGE, Usage, insert_isos, provide};
 use crate::snapshot::View;
 use crate::supplies::{missing_file, review};
 use crate::target::Target;
@@ -21,7 +21,7 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target) -> Propo
         Some(Source::Image(image)) => {
             let volume = provide(view, target, image, Usage::Source(kind), draft);
             // The other options are still worth checking when the image is not to be had.
-            let name = volume.as_ref().map_or("/unknown", |volume| &volume.value);
+            let name = volume.as_ref().map_or(UNKNOWN_IMAGE, |volume| &volume.value);
             blueprint::use_image(&mut target.settings, name, image.source.origin);
             volume
         }

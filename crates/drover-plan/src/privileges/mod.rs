@@ -12,7 +12,7 @@ use serde::Serialize;
 pub(crate) use self::held::Held;
 pub use self::held::RightsByPath;
 pub(crate) use self::jobs::{of_cloning, of_job, of_keys};
-pub(crate) use self::options::of_edit;
+pub(crate) use self::options::{of_edit, of_handling};
 pub(crate) use self::verdict::judge;
 use crate::Origin;
 use crate::draft::Draft;

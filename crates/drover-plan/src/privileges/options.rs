@@ -8,6 +8,7 @@ use super::held::LOCAL_ZONE;
 use super::{Claim, Held, Scope, Weight};
 use crate::config::Config;
 use crate::edit::Edit;
+use crate::images::UNKNOWN_IMAGE;
 use crate::snapshot::View;
 use crate::table::traits;
 use crate::target::Target;
@@ -100,7 +101,7 @@ pub(super) fn keeping_boot_order(slot: &str, order: Option<String>) -> Option<Cl
     is_added.then(|| Claim::new(Scope::Own, "VM.Config.Disk", format!("keeping `{slot}` out of the boot order")))
 }
 
-pub(super) fn of_handling(storage: Option<&str>, what: &str) -> Vec<Claim> {
+pub(crate) fn of_handling(storage: Option<&str>, what: &str) -> Vec<Claim> {
     let space = storage.map(|id| Claim::of_space(id, what));
     [Claim::new(Scope::Own, "VM.Config.Disk", what)].into_iter().chain(space).collect()
 }
@@ -273,12 +274,14 @@ impl Write<'_> {
             (Backing::Disk(_), Some(id)) if is_new => Some(Claim::of_space(id, self.what())),
             _ => None,
         });
-        claims.extend(properties.get("import-from").map(|source| match storage_of(source) {
-            None => Claim::of_root("importing from a path of the node"),
-            Some(id) => match owner(source).filter(|_| !source.contains(":import/")) {
-                Some(vmid) => Claim::new(Scope::Guest(vmid), "VM.Clone", "importing its disk"),
-                None => Claim::of_reading(id, "the image"),
-            },
+        claims.extend(properties.get("import-from").filter(|source| *source != UNKNOWN_IMAGE).map(|source| {
+            match storage_of(source) {
+                None => Claim::of_root("importing from a path of the node"),
+                Some(id) => match owner(source).filter(|_| !source.contains(":import/")) {
+                    Some(vmid) => Claim::new(Scope::Guest(vmid), "VM.Clone", "importing its disk"),
+                    None => Claim::of_reading(id, "the image"),
+                },
+            }
         }));
         claims
     }

@@ -41,7 +41,7 @@ fn lacks(held: Held, pools: &Pools, draft: &Draft) -> Vec<Diagnostic> {
     for claim in draft.claims.iter().filter(|claim| claim.weight != Weight::Known && !is_met(claim)) {
         match claim.choices.first() {
             Some((scope, privilege)) => {
-                drop(by_scope.entry((claim.weight, scope)).or_default().entry(privilege).or_insert(claim))
+                _ = by_scope.entry((claim.weight, scope)).or_default().entry(privilege).or_insert(claim);
             }
             None => problems.push(only_root(claim, draft.origin)),
         }
