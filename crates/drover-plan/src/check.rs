@@ -20,7 +20,8 @@ pub fn check(wanted: &Wanted) -> Vec<Diagnostic> {
     let mut problems = fleet_problems(wanted);
     orderings(wanted, &mut problems);
     // One with no source, as `export` writes it, is there already.
-    let has_source = |it: &&WantedGuest| it.source.is_some() || it.options.iter().any(|option| option.key.value == "ostemplate");
+    let has_source =
+        |it: &&WantedGuest| it.source.is_some() || it.options.iter().any(|option| option.key.value == "ostemplate");
     let new: HashSet<&str> = wanted.guests.iter().filter(has_source).map(|guest| guest.key.value.as_str()).collect();
     problems.extend(Networks::of(wanted).problems(|key, _| new.contains(key)));
     for guest in wanted.guests.iter().filter(|guest| !guest.wants(State::Absent)) {

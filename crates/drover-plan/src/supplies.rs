@@ -118,11 +118,11 @@ pub(crate) fn missing_file(view: &View, target: &Target, volume: &Sourced<String
         return None;
     }
     let problem = Diagnostic::error("unknown-file", format!("`{}` was not found on {}", volume.value, target.node));
-    Some(
-        problem
-            .at(volume.origin, format!("`{storage}` has no such file there"))
-            .help(if present.is_empty() { "upload it there, or name it under `images`".to_owned() } else { offer(present.iter(), &volume.value) }),
-    )
+    Some(problem.at(volume.origin, format!("`{storage}` has no such file there")).help(if present.is_empty() {
+        "upload it there, or name it under `images`".to_owned()
+    } else {
+        offer(present.iter(), &volume.value)
+    }))
 }
 
 /// A hint that names what there is instead.

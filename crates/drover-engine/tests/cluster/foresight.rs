@@ -66,6 +66,7 @@ async fn a_gateway_outside_its_subnet_is_a_warning() {
         ("ip=192.0.2.5/24,gw=192.0.3.1", true),
         ("ip=192.0.2.5/24,gw=192.0.2.5", true),
         ("ip6=2001:db8::5/64,gw6=2001:db8:1::1", true),
+        ("ip=dhcp,gw=192.0.2.1", true),
         ("ip=192.0.2.5/23,gw=192.0.3.1", false),
         ("ip=192.0.2.5/32,gw=198.51.100.1", false),
         ("ip6=2001:db8::5/64,gw6=fe80::1", false),

@@ -36,14 +36,19 @@ fn draws(kind: GuestKind, spec: &OptionSpec, random: &mut Rng) -> Vec<String> {
     };
     let properties = format.properties().flat_map(|property| [property; DRAWS_FOR_EACH_PROPERTY]);
     let text = properties.map(|property| {
-        let is_in_base = base.contains(&format!("{}=", property.name())) || matches!(property.name(), "file" | "volume");
+        let is_in_base =
+            base.contains(&format!("{}=", property.name())) || matches!(property.name(), "file" | "volume");
         format!("{}{}={}", if is_in_base { "" } else { base }, property.name(), value(property.value().value_type()))
     });
     text.collect()
 }
 
 fn parameters(kind: GuestKind, key: &str, text: &str) -> Vec<(String, String)> {
-    let base: &[_] = if kind == GuestKind::Lxc { &[("ostemplate", OSTEMPLATE), ("rootfs", "local-lvm:1"), ("unprivileged", "1")] } else { &[] };
+    let base: &[_] = if kind == GuestKind::Lxc {
+        &[("ostemplate", OSTEMPLATE), ("rootfs", "local-lvm:1"), ("unprivileged", "1")]
+    } else {
+        &[]
+    };
     let all = base.iter().copied().filter(|(name, _)| *name != key).chain([(key, text)]);
     all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
@@ -59,7 +64,8 @@ fn guest(number: usize, kind: GuestKind, parameters: &[(String, String)]) -> Wan
 /// Whether the same login can make the guest, and start it.
 async fn is_accepted(lab: &Lab, kind: GuestKind, vmid: usize, parameters: &[(String, String)]) -> bool {
     use drover_api::{Method::Post, Request};
-    let create = Request::new(Post, ["nodes", "pve1", kind.as_str()]).with("vmid", vmid).with_all(parameters.iter().cloned());
+    let create =
+        Request::new(Post, ["nodes", "pve1", kind.as_str()]).with("vmid", vmid).with_all(parameters.iter().cloned());
     let start = Request::new(Post, ["nodes", "pve1", kind.as_str(), &vmid.to_string(), "status", "start"]);
     lab.engine.client().run(&create).await.is_ok() && lab.engine.client().run(&start).await.is_ok()
 }
@@ -71,7 +77,8 @@ fn words(problem: &Diagnostic) -> String {
 async fn sweep(kind: GuestKind, release: Release) {
     let (lab, mut random) = (Lab::of(release).await, Rng::with_seed(release.major().into()));
     let mut cases = Vec::new();
-    for spec in options(kind).filter(|spec| spec.role() == Role::Config && !matches!(spec.name(), "lock" | "template")) {
+    for spec in options(kind).filter(|spec| spec.role() == Role::Config && !matches!(spec.name(), "lock" | "template"))
+    {
         let key = format!("{}{}", spec.name(), spec.slots().map_or("", |_| "0"));
         cases.extend(draws(kind, spec, &mut random).iter().map(|text| parameters(kind, &key, text)));
     }

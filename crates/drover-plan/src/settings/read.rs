@@ -319,7 +319,8 @@ pub(super) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: 
     let spelled = |spec: &OptionSpec| format!("{}{}", spec.name(), spec.slots().map_or("", |_| slot));
     let names: Vec<String> = settable().map(spelled).collect();
     let other = if kind == GuestKind::Qemu { GuestKind::Lxc } else { GuestKind::Qemu };
-    match (hints::option(kind, name), nearest(name, names.iter().map(String::as_str).chain(GUEST_KEYS.iter().copied()))) {
+    match (hints::option(kind, name), nearest(name, names.iter().map(String::as_str).chain(GUEST_KEYS.iter().copied())))
+    {
         (Some(meant), _) => problem.help(format!("write `{meant}`")),
         _ if lookup(other, name).is_some() => problem.help(format!("only a {} (`type: {other}`) has it", noun(other))),
         (_, Some(meant)) => problem.help(format!("did you mean `{meant}`?")),

@@ -56,14 +56,14 @@ guests:
     clone: debian-13
 ";
     let lab = Lab::new(fleet).await;
-    assert_snapshot!(lab.run("apply --yes").await.exits(2), @r#"
+    assert_snapshot!(lab.run("apply --yes").await.exits(2), @r"
     --- stdout
     --- stderr
     error: bridge `vmbr9` was not found on pve1
      --> fleet.yaml:5:20
       |
     5 |     net0: {bridge: vmbr9}
-      |                    ^^^^^ none that this login may use has this name
+      |                    ^^^^^ no bridge or VNet has this name
       |
       = note: this concerns `first`
       = help: choose from: vmbr0, vmbr1
@@ -76,7 +76,7 @@ guests:
       |
       = note: this concerns `second`
       = help: define it under `profiles`; several are written `[first, second]`
-    "#);
+    ");
     assert_eq!(lab.writes(), []);
 }
 

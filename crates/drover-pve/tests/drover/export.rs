@@ -27,7 +27,7 @@ const GROWN: &str = r##"
     config:
       name: web
       description: "# Büro {{ x }} {% endraw %}\r\n\n  <b>cores: 4</b> #1 50%25  \n\tend"
-      tags: Prod;drover-fan;24.10
+      tags: 24.10;drover-fan;prod
       cores: 2
       memory: 2048
       agent: 1,fstrim_cloned_disks=1

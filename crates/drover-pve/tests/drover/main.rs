@@ -12,6 +12,7 @@ mod export;
 mod failover;
 mod failures;
 mod init;
+mod gallery;
 mod inventory;
 mod json;
 mod limits;

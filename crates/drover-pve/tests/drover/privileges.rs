@@ -56,7 +56,19 @@ async fn an_auditor_can_plan_and_is_told_what_it_takes_to_apply() {
     assert!(lab.run("plan --exit-code").await.exits(3).stderr.starts_with("warning: ops@pve!ci may only read"));
     lab.run("apply --yes").await.refuses(2, "may only read");
     let listing = lab.run("plan --privileges").await.exits(0);
-    assert_snapshot!(listing, @"");
+    assert_snapshot!(listing, @r"
+    --- stdout
+    # The least rights for this plan. Run these as root on any node.
+    pveum role add drover-c2a2a3e9 --privs SDN.Use
+    pveum role add drover-1ae33714 --privs Datastore.AllocateSpace
+    pveum role add drover-dd88f715 --privs VM.Allocate,VM.Audit,VM.Config.Options,VM.PowerMgmt
+    pveum role add drover-0c02878e --privs VM.Audit,VM.Clone
+    pveum acl modify /sdn/zones/localnetwork/vmbr0 --roles drover-c2a2a3e9 --users ops@pve --tokens 'ops@pve!ci' --propagate 0
+    pveum acl modify /storage/shared --roles drover-1ae33714 --users ops@pve --tokens 'ops@pve!ci' --propagate 0
+    pveum acl modify /vms/200 --roles drover-dd88f715 --users ops@pve --tokens 'ops@pve!ci' --propagate 0
+    pveum acl modify /vms/9000 --roles drover-0c02878e --users ops@pve --tokens 'ops@pve!ci' --propagate 0
+    --- stderr
+    ");
     run_pveum(&lab, &listing.stdout).await;
     lab.run("apply --yes").await.exits(0);
 }
