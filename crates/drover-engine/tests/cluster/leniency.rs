@@ -16,7 +16,7 @@ const VALUES: &str = "0 1 2 3 -1 15 16 64 1.5 511 4094 4095 65536 1000001 abc a_
 const DRAWS_FOR_EACH_PROPERTY: usize = 4;
 
 /// What drover refuses on purpose, by a part of its message, because Proxmox would take it and not do what it says.
-const DELIBERATE: &[&str] = &[];
+const DELIBERATE: &[&str] = &["a size with a unit", "this gives two sizes", "Proxmox would drop this limit"];
 
 /// Proxmox's own text for the option, with one value drawn and what else it needs.
 fn draws(kind: GuestKind, spec: &OptionSpec, random: &mut Rng) -> Vec<String> {
@@ -47,7 +47,7 @@ fn parameters(kind: GuestKind, key: &str, text: &str) -> Vec<(String, String)> {
     let base: &[_] = if kind == GuestKind::Lxc {
         &[("ostemplate", OSTEMPLATE), ("rootfs", "local-lvm:1"), ("unprivileged", "1")]
     } else {
-        &[]
+        &[("sata5", "local-lvm:cloudinit")]
     };
     let all = base.iter().copied().filter(|(name, _)| *name != key).chain([(key, text)]);
     all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()

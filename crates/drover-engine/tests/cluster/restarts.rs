@@ -103,3 +103,11 @@ async fn a_guest_that_was_shut_down_for_a_step_that_fails_is_started_again() {
     assert_eq!((outcomes(&report), report.guests[0].step.as_deref()), (vec![Failed], Some("moving rootfs to shared")));
     assert!(lab.is_running(100).await);
 }
+
+#[tokio::test]
+async fn a_paused_vm_is_not_changed_for_a_restart_that_would_fail() {
+    let lab = Lab::new().await;
+    lab.marked_vm("a", 100, &[]).await;
+    lab.on(100, "POST /status/suspend", &[]).await;
+    assert_eq!(codes(&lab.refusal(&fleet("a: {cores: 2}"), &with_leave("restart")).await), ["paused"]);
+}

@@ -36,7 +36,12 @@ pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diag
         source if kind == GuestKind::Lxc => {
             problems.extend(pasted_privilege(settings));
             settings.or_default("unprivileged", "1", origin);
-            settings.or_default("rootfs", "", origin);
+            // One that was refused is not to be complained of again.
+            let is_refused =
+                settings.get("rootfs").is_none() && guest.options.iter().any(|it| it.key.value == "rootfs");
+            if !is_refused {
+                settings.or_default("rootfs", "", origin);
+            }
             if source.is_none() && guest.options.iter().all(|option| option.key.value != "ostemplate") {
                 let problem = Diagnostic::error("no-source", "a new container needs something to be made from");
                 problems.push(problem.at(origin, "this has no source").help("give `ostemplate`, `image` or `clone`"));
@@ -65,7 +70,11 @@ fn unfit_name(guest: &WantedGuest, kind: GuestKind) -> Option<Diagnostic> {
     let is_named = guest.options.iter().any(|written| written.key.value == option);
     (!is_named && !is_a_name(kind, &guest.key.value)).then_some(())?;
     let problem = Diagnostic::error("invalid-name", format!("a key that is no DNS name needs a `{option}`"));
-    Some(problem.at(guest.key.origin, "Proxmox takes only letters, digits, `-` and `.` in a name"))
+    Some(
+        problem
+            .at(guest.key.origin, "Proxmox takes only letters, digits, `-` and `.` in a name")
+            .help(format!("change the key, or add `{option}`")),
+    )
 }
 
 /// Where a VM gets its image. `scsi1` beside an image is a second disk, and not the place for the first.

@@ -102,9 +102,12 @@ impl Editor<'_> {
         let problem = Diagnostic::error("invalid-value", format!("invalid value for `{key}`"));
         let required = spec.format().into_iter().flat_map(|format| format.properties()).filter(|it| it.is_required());
         self.edit.problems.push(match required.into_iter().find(|it| properties.get(it.name()).is_none()) {
-            Some(missing) => problem
-                .at(setting.origin, format!("it needs the property `{}`", missing.name()))
-                .help(format!("`{}`: {}", missing.name(), missing.description())),
+            Some(missing) => problem.at(setting.origin, format!("it needs the property `{}`", missing.name())).help(
+                match missing.name() {
+                    "mp" => "add the path inside the container, as in `mp: /srv`".to_owned(),
+                    name => format!("`{name}`: {}", missing.description()),
+                },
+            ),
             None => {
                 let words = fault.to_string().replace("invalid format - ", "").replace("format error\n", "");
                 let origin = fault.property().map_or(setting.origin, |name| setting.origin_of(name));

@@ -82,6 +82,9 @@ impl<'a> Planner<'a> {
             is_template: config.is_on("template") || work.target.settings.wants_template().is_some(),
             is_running,
         });
+        let shuts_down = work.power.was_running && (work.power.restarts || work.power.wanted == Some(false));
+        let is_paused = shuts_down && !work.power.is_hard && view.is_paused(listed);
+        draft.problems.extend(is_paused.then(|| refusals::paused(place, guest.key.origin)));
         conclude(guest, found, work, draft)
     }
 

@@ -29,6 +29,12 @@ pub(super) fn unseen_pool(pool: &Sourced<String>) -> Diagnostic {
         .help(format!("this login needs Pool.Audit on /pool/{}", pool.value))
 }
 
+pub(super) fn paused(place: &Place, origin: Origin) -> Diagnostic {
+    Diagnostic::error("paused", format!("{place} is paused, and cannot be shut down"))
+        .at(origin, "this run would have to")
+        .help("resume it first, with `state: running` and no `--restart`")
+}
+
 pub(super) fn protected(found: &Found, label: &str, origin: Origin) -> Option<Diagnostic> {
     let problem = Diagnostic::error("protected", format!("{} is protected", found.listed.place)).at(origin, label);
     found.config.is_on("protection").then(|| problem.help("if this really is meant, turn `protection` off first"))

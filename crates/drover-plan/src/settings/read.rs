@@ -127,7 +127,10 @@ impl Reader {
             "sshkeys" | "ssh-public-keys" => {
                 let lines = ssh_keys::lines(&text);
                 if let Some(fault) = ssh_keys::fault(&lines) {
-                    return self.invalid(key, origin, fault);
+                    let problem =
+                        Diagnostic::error("invalid-value", format!("invalid value for `{key}`")).at(origin, fault);
+                    return self
+                        .refuse(problem.help("to read keys from a file, write `{from_file: ~/.ssh/id_ed25519.pub}`"));
                 }
                 text = if key == "sshkeys" { ssh_keys::encoded(&lines.join("\n")) } else { lines.join("\n") };
             }

@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
         let context = self.context;
         let mut is_planned = false;
         let cluster = self.cluster.take();
-        let demands = Demands { cluster: cluster.as_ref(), ..Demands::default() };
+        let demands = Demands { cluster: cluster.as_ref(), needs_no_rights: goal.lists_privileges };
         let outcome = with_cluster_meeting(demands, context, async |engine, _| {
             let plan = context.interruptible(engine.plan(&wanted, goal)).await??;
             is_planned = true;

@@ -41,7 +41,6 @@ async fn slips_in_options() {
         ("size_with_no_unit", "web:; clone: debian-13; scsi0: {size: 20}"),
         ("memory_in_gigabytes_with_no_unit", "web:; clone: debian-13; memory: 4"),
         ("address_with_no_length", "web:; clone: debian-13; ipconfig0: ip=192.0.2.10,gw=192.0.2.1"),
-        
         ("malformed_mac", "web:; net0: {bridge: vmbr0, macaddr: BC-24-11-00-00-01}"),
         ("key_that_is_no_name", "web_1:; clone: debian-13"),
         ("short_password", "db:; $CT; password: abc"),

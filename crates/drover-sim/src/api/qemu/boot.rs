@@ -68,6 +68,10 @@ fn check_hardware(scope: &Scope<'_>, config: &Config) -> Outcome {
     if config.qemu_cpus() > node.cpus.into() {
         fail!("MAX {} vcpus allowed per VM on this node", node.cpus);
     }
+    if config.get("vcpus").and_then(|text| text.parse().ok()).is_some_and(|vcpus: u64| vcpus > config.qemu_cpus()) {
+        // QEMU takes no `-smp` above its `maxcpus`.
+        fail!("start failed: QEMU exited with code 1");
+    }
     if pending::hot_plug_features(config).get("memory").is_some() {
         if !config.flag("numa") {
             fail!("NUMA needs to be enabled for memory hotplug");
