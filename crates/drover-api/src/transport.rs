@@ -23,6 +23,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUESTS_AT_ONCE: usize = 16;
 /// The list of a cluster with 10,000 guests is about a tenth of this.
 const LARGEST_ANSWER: usize = 64 << 20;
+/// That list has a sixth of these. Once parsed, a short value takes many times its length.
+const MOST_VALUES: usize = 2_000_000;
 
 /// One finished exchange, for a log. Secrets are masked.
 #[derive(Clone, Debug)]
@@ -201,10 +203,15 @@ impl Transport {
         let phrase = phrase.map(|phrase| String::from_utf8_lossy(phrase.as_bytes()).into_owned());
         let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);
         let address = response.remote_addr().map(|address| address.ip());
-        let mut body = Vec::new();
+        let (mut body, mut values) = (Vec::new(), 0);
         while let Some(chunk) = response.chunk().await.map_err(|error| self.no_answer(route, request, &error))? {
             if body.len() + chunk.len() > LARGEST_ANSWER {
                 let message = format!("the answer is larger than {} MiB", LARGEST_ANSWER >> 20);
+                return Err(Error::new(ErrorKind::BadAnswer, request, message));
+            }
+            values += count_values(&chunk);
+            if values > MOST_VALUES {
+                let message = format!("the answer has more than {MOST_VALUES} values");
                 return Err(Error::new(ErrorKind::BadAnswer, request, message));
             }
             body.extend_from_slice(&chunk);
@@ -254,6 +261,17 @@ fn failed_handshake(endpoint: &Endpoint, request: &Request, failure: HandshakeFa
             Error::new(ErrorKind::BadAnswer, request, message)
         }
     }
+}
+
+/// An upper bound, in which an object counts as the several values that it has room for.
+fn count_values(json: &[u8]) -> usize {
+    json.iter()
+        .map(|byte| match byte {
+            b',' | b'[' => 1,
+            b'{' => 5,
+            _ => 0,
+        })
+        .sum()
 }
 
 /// The HTTP library's own message is only "error sending request".

@@ -7,7 +7,7 @@ use drover_plan::{Diagnostic, Origin};
 use drover_yaml::{Document, Node, Span, Value};
 
 use crate::item::{Content, Field, Item, is_raw_lxc_key};
-use crate::limits::{MAX_FILES, VALUE_WEIGHT};
+use crate::limits::{MAX_FILES, NODE_WEIGHT};
 use crate::outside::read_file;
 use crate::report::{Outcome, Report, all, repeated};
 use crate::secrets::{ITEM, Secrets};
@@ -147,7 +147,7 @@ impl Files {
 /// Copies a YAML tree, giving each node the origin of its span.
 pub(crate) fn convert(node: &Node, origin_of: &mut dyn FnMut(Span) -> Origin, report: &mut Report) -> Outcome<Item> {
     let origin = origin_of(node.span());
-    report.spend(VALUE_WEIGHT + node.text().map_or(0, str::len), origin)?;
+    report.spend(NODE_WEIGHT + node.text().map_or(0, str::len), origin)?;
     let content = match node.value() {
         Value::Null => Content::Null,
         Value::Plain(text) => Content::Plain(text.as_str().into()),

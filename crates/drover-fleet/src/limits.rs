@@ -36,8 +36,11 @@ pub(crate) const MAX_SUGGESTIONS: usize = 100;
 /// The size of a fleet with everything written out for each guest. It bounds what the other limits multiply up to.
 pub(crate) const MAX_WEIGHT: usize = 256 << 20;
 
-/// What a key or value weighs besides its text.
-pub(crate) const VALUE_WEIGHT: usize = 48;
+/// What a key or value of a guest weighs besides its text. Weights are near the memory that a thing takes.
+pub(crate) const VALUE_WEIGHT: usize = 96;
+
+/// The same in a file's tree, where its place is kept too.
+pub(crate) const NODE_WEIGHT: usize = 256;
 
 /// What one step of a template weighs.
 pub(crate) const FUEL_WEIGHT: usize = 16;

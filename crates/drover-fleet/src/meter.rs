@@ -34,6 +34,9 @@ const SHALLOW: &[&str] = &[
     "values",
 ];
 
+/// What it takes to make an item of a lazy list, besides visiting it.
+const LAZY_ITEM_FUEL: u64 = 4;
+
 /// Has the engine look a filter up by name each time.
 const UNCACHED: u8 = u8::MAX;
 
@@ -126,7 +129,11 @@ fn jump_target<'i>(instruction: &'i mut Instruction<'_>) -> Option<&'i mut u32> 
 fn pay(state: &State<'_, '_>, operands: &Value, count: usize) -> Result<Value, Error> {
     let mut operands = Vec::from_iter(operands.try_iter()?);
     for operand in operands.iter().take(count) {
-        walk(operand, 0, &mut |value| pay_for_bytes(state, FUEL_WEIGHT + text_length(value)))?;
+        walk(operand, 0, &mut |value| {
+            let lazy_items = Some(value).filter(|value| value.kind() == ValueKind::Iterable).and_then(Value::len);
+            state.consume_fuel((lazy_items.unwrap_or(0) as u64).saturating_mul(LAZY_ITEM_FUEL))?;
+            pay_for_bytes(state, FUEL_WEIGHT + text_length(value))
+        })?;
     }
     operands.reverse();
     Ok(operands.into())

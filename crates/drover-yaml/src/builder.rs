@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{Document, Duplicate, Entry, Error, ErrorKind, MAX_DEPTH, MAX_EXPANDED_BYTES, Node, Span, Value};
 
-const NODE_WEIGHT: usize = 32;
+const NODE_WEIGHT: usize = 64;
 
 /// A finished node, and what an alias of it would add to the tree.
 #[derive(Clone)]

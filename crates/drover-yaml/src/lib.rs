@@ -26,7 +26,7 @@ pub const MAX_BYTES: usize = 16 << 20;
 /// How deep lists and maps may nest, through aliases too. It makes recursion over a tree safe.
 pub const MAX_DEPTH: usize = 64;
 
-/// The most that a tree may weigh with every alias written out: its text, and 32 bytes for each key and value.
+/// The most that a tree may weigh with every alias written out: its text, and 64 bytes for each key and value.
 pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
 
 /// Reads one YAML document, with its aliases and merge keys resolved.

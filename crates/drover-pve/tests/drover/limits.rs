@@ -48,6 +48,8 @@ async fn guests_and_templates_that_multiply() {
     assert_refused(&user, "guests: {g-(0..4294967295): }", "50000 guests").await;
     assert_refused(&user, &format!("guests: {{g-(1..9000): {{description: {}}}}}", "x".repeat(200_000)), "written out")
         .await;
+    let options = numbered(200, |number| format!("k{number}: 1, "));
+    assert_refused(&user, &format!("guests: {{g-(1..50000): {{{options}}}}}"), "written out").await;
     for template in ["([[[1] * 1000] * 1000] * 1000) | string", "([1] * 99999999) ~ ''", "'x' * 99999999"] {
         assert_refused(&user, &format!("guests: {{g: {{description: \"{{{{ {template} }}}}\"}}}}"), "1000000 steps")
             .await;
@@ -62,4 +64,7 @@ async fn an_answer_that_is_too_large() {
     let reasons: Vec<_> = names.iter().map(|name| (name.as_str(), reason.as_str())).collect();
     lab.cluster.refuse_next("GET", "/version", 400, "refused", &reasons);
     run_capped(&lab.user, "api GET /version").await.refuses(1, "larger than 64 MiB");
+
+    lab.cluster.refuse_next("GET", "/version", 400, "refused", &[("list", &"0,".repeat(2_000_000))]);
+    run_capped(&lab.user, "api GET /version").await.refuses(1, "2000000 values");
 }
