@@ -9,8 +9,8 @@ GUARD = Path(__file__).parent / "guard"
 PATIENCE_SECONDS = 240
 
 
-def run_peer(sim: Simulator, folder: Path, *command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
-    environment = {
+def environment(sim: Simulator, folder: Path) -> dict[str, str]:
+    return {
         "PATH": "/usr/bin:/bin",
         "HOME": str(folder),
         "TMPDIR": str(folder),
@@ -19,12 +19,19 @@ def run_peer(sim: Simulator, folder: Path, *command: str | Path, **variables: st
         "GUARD_PORT": str(sim.port),
         "GUARD_FOLDER": str(folder),
         "REQUESTS_CA_BUNDLE": str(sim.ca),
-        **variables,
     }
+
+
+def refuse_strays(folder: Path) -> None:
+    if (strays := folder / "strays").exists():
+        raise AssertionError(f"the peer tried to reach something else:\n{strays.read_text()}")
+
+
+def run_peer(sim: Simulator, folder: Path, *command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
     ended = subprocess.run(
         command,
         cwd=folder,
-        env=environment,
+        env=environment(sim, folder) | variables,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -32,6 +39,5 @@ def run_peer(sim: Simulator, folder: Path, *command: str | Path, **variables: st
     )
     # pytest shows this if the test fails.
     print("$", *command[1:], f"\n{ended.stdout}{ended.stderr}exit {ended.returncode}")
-    if (strays := folder / "strays").exists():
-        raise AssertionError(f"the peer tried to reach something else:\n{strays.read_text()}")
+    refuse_strays(folder)
     return ended

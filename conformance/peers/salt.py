@@ -27,6 +27,10 @@ class SaltCloud:
     """Everything sent to the master's event bus, still packed."""
 
     def run(self, *arguments: str, profile: dict[str, object] | None = None) -> subprocess.CompletedProcess[str]:
+        self.configure(profile)
+        return run_peer(self.sim, self.folder, *self.command(), *arguments)
+
+    def configure(self, profile: dict[str, object] | None) -> None:
         """The provider is named `lab`, and the profile `guest`."""
         # Grains would probe the network, and so would the search for an id.
         main = {"root_dir": str(self.folder), "user": getpass.getuser(), "id": "lab", "skip_grains": True}
@@ -40,8 +44,9 @@ class SaltCloud:
         }
         for name, content in files.items():
             (self.folder / name).write_text(json.dumps(content))
-        program = places.program(f"salt-{self.driver}", "salt-cloud")
-        return run_peer(self.sim, self.folder, program, "-c", self.folder, "-y", "--out", "json", *arguments)
+
+    def command(self) -> list[str | Path]:
+        return [places.program(f"salt-{self.driver}", "salt-cloud"), "-c", self.folder, "-y", "--out", "json"]
 
     def create(self, name: str, /, **profile: object) -> Any:
         return self._output(self.run("-p", "guest", name, profile=profile))[name]
@@ -60,7 +65,11 @@ class SaltCloud:
                 while received := self.request.recv(65536):
                     events.extend(received)
 
-        with socketserver.ThreadingUnixStreamServer(str(self.folder / "master_event_pull.ipc"), Keeper) as server:
+        class Bus(socketserver.ThreadingUnixStreamServer):
+            # With `-P`, every guest's process connects at once.
+            request_queue_size = 1024
+
+        with Bus(str(self.folder / "master_event_pull.ipc"), Keeper) as server:
             threading.Thread(target=server.serve_forever, args=(0.01,)).start()
             try:
                 yield

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -40,21 +41,21 @@ class Simulator:
 
 
 @contextmanager
-def serve(release: int, *flags: str, time_scale: float = 0) -> Iterator[Simulator]:
-    command = [str(places.drover()), "sim", "serve", "--listen", f"{HOST}:0"]
+def serve(release: int, *flags: str, time_scale: float = 0, drover: Path | None = None) -> Iterator[Simulator]:
+    command = [str(drover or places.drover()), "sim", "serve", "--listen", f"{HOST}:0"]
     command += ["--pve-version", str(release), "--time-scale", str(time_scale), *flags]
     if "--log" not in flags and (log := os.environ.get("DROVER_SIM_LOG")):
         command += ["--log", log]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
-            [*command, "--ca", ca := Path(folder, "ca.pem")], stdout=subprocess.PIPE, text=True
+            [*command, "--ca", ca := Path(folder, "ca.pem")], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         ) as process,
     ):
         try:
             line = process.stdout.readline() if process.stdout else ""
             if not line:
-                raise RuntimeError(f"the simulator ended with status {process.wait()} before it served")
+                raise RuntimeError(f"the simulator ended before it served: {process.communicate()[1]}")
             access = json.loads(line)
             with closing(Api(access["url"], access["fingerprint"], access["token"])) as api:
                 yield Simulator(
@@ -70,3 +71,6 @@ def serve(release: int, *flags: str, time_scale: float = 0) -> Iterator[Simulato
                 )
         finally:
             process.kill()
+            # Only what follows its note that it is serving is news.
+            if process.stderr and not process.stderr.closed:
+                sys.stderr.writelines(process.stderr.readlines()[1:])
