@@ -137,7 +137,11 @@ pub(crate) enum Command {
         fleet: Option<String>,
     },
     /// List all guests, whoever made them
-    List,
+    List {
+        /// Ask every node too; the cluster's own list takes some 10 s to show a start, a stop or a new name
+        #[arg(long)]
+        live: bool,
+    },
     /// Show one guest's state and options
     Show {
         /// A name, key or VMID; or a glob or tag:NAME that matches one guest

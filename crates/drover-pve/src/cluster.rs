@@ -1,7 +1,10 @@
 //! Gives a command its cluster: a real one, or the simulated one.
 
-use drover_api::Trust;
+use std::cell::Cell;
+
+use drover_api::{Client, Error, Trust};
 use drover_engine::Engine;
+use drover_engine::inventory::Listing;
 use drover_plan::{Diagnostic, Sourced};
 
 use crate::context::Context;
@@ -30,6 +33,34 @@ pub(crate) async fn with_cluster_meeting<T>(
     context: &Context,
     work: impl AsyncFnOnce(&Engine, Option<&str>) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
+    with_cluster_opened_by(Client::has_any_privilege, demands, context, work).await
+}
+
+/// A listing can be the login's first call, and one that finds anything spares the question about its rights.
+pub(crate) async fn listing<T>(
+    read: impl AsyncFn(&Client) -> Result<Listing<T>, Error>,
+    context: &Context,
+) -> Result<Listing<T>, Failure> {
+    let first = Cell::new(None);
+    let first_call = async |client: &Client| {
+        let listing = read(client).await?;
+        let is_empty = listing.items.is_empty();
+        first.set(Some(listing));
+        Ok(!is_empty || client.has_any_privilege().await?)
+    };
+    with_cluster_opened_by(first_call, Demands::default(), context, async |engine, _| match first.take() {
+        Some(listing) => Ok(listing),
+        None => Ok(context.interruptible(read(engine.client())).await??),
+    })
+    .await
+}
+
+async fn with_cluster_opened_by<T>(
+    first_call: impl AsyncFn(&Client) -> Result<bool, Error>,
+    demands: Demands<'_>,
+    context: &Context,
+    work: impl AsyncFnOnce(&Engine, Option<&str>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
     if context.options.sim {
         if context.options.cluster.is_some() {
             return Err(Failure::bad_input("usage", "--sim and --cluster name two clusters").help("leave one out"));
@@ -41,7 +72,7 @@ pub(crate) async fn with_cluster_meeting<T>(
     if target.nodes.iter().any(|(_, trust)| matches!(trust, Trust::Insecure)) {
         context.remark(Diagnostic::warning("insecure", "DROVER_INSECURE is set, so the certificate is not checked"));
     }
-    let session = session::open(&target, context).await?;
+    let session = session::open_by(first_call, &target, context).await?;
     if !session.has_rights && !demands.needs_no_rights {
         return Err(advice::no_rights(&target.login));
     }

@@ -17,12 +17,21 @@ pub(crate) struct Session {
 
 /// Logs in, with a second factor if Proxmox wants one.
 pub(crate) async fn open(target: &Target, context: &Context) -> Result<Session, Failure> {
+    open_by(Client::has_any_privilege, target, context).await
+}
+
+/// The same with another first call, which must only read, and tell whether the login has any rights.
+pub(crate) async fn open_by(
+    first_call: impl AsyncFn(&Client) -> Result<bool, Error>,
+    target: &Target,
+    context: &Context,
+) -> Result<Session, Failure> {
     let mut code = variable("DROVER_OTP")?;
     loop {
         let login = target.login.clone();
         let login = if let Some(code) = &code { login.with_second_factor(code) } else { login };
         let client = client(&target.nodes, login, context)?;
-        let error = match context.interruptible(client.has_any_privilege()).await? {
+        let error = match context.interruptible(first_call(&client)).await? {
             Ok(has_rights) => return Ok(Session { client, has_rights }),
             Err(error) => error,
         };

@@ -76,6 +76,22 @@ pub async fn guests(client: &Client) -> Result<Listing<Guest>, Error> {
     Ok(gaps.around(guests))
 }
 
+/// The cluster's guests, by VMID, in one request. Names and states may be some 10 s old. A node is asked too only if it
+/// has a guest that the cluster cannot name yet.
+pub async fn listed_guests(client: &Client) -> Result<Listing<Guest>, Error> {
+    let mut resources = client.resources().await?;
+    let mut gaps = Gaps::of_offline(&resources.nodes);
+    let list_of = |row: &GuestRow| (row.node.clone(), row.kind);
+    let is_offline = |row: &GuestRow| gaps.0.iter().any(|gap| gap.node == row.node);
+    let is_in_doubt = |row: &&GuestRow| row.name.is_none() || row.status == UNKNOWN || is_offline(row);
+    let doubtful: BTreeSet<_> = resources.guests.iter().filter(is_in_doubt).map(list_of).collect();
+    let known = resources.guests.extract_if(.., |row| !doubtful.contains(&list_of(row)));
+    let mut guests: Vec<Guest> = known.map(|row| Guest::new(&row, Some(row.clone()))).collect();
+    guests.extend(refreshed(client, &resources, &mut gaps).await);
+    guests.sort_by_key(|guest| guest.vmid);
+    Ok(gaps.around(guests))
+}
+
 /// Takes one request for each node and type, however many guests there are.
 pub(super) async fn refreshed(client: &Client, resources: &Resources, gaps: &mut Gaps) -> Vec<Guest> {
     let mut lists: BTreeSet<_> = resources.guests.iter().map(|guest| (guest.node.as_str(), guest.kind)).collect();

@@ -13,7 +13,7 @@ use std::fmt;
 use drover_api::{Error, NodeRow};
 
 pub use self::definitions::{Definition, Undefined, definitions};
-pub use self::guests::{Guest, guests};
+pub use self::guests::{Guest, guests, listed_guests};
 pub use self::images::{Image, ImageKind, images};
 pub use self::lookup::{GuestDetails, LookupError, guest};
 pub use self::nodes::{Node, Storage, nodes};

@@ -5,13 +5,17 @@ use drover_engine::inventory::{self, Listing, LookupError};
 use drover_plan::{Diagnostic, Selector};
 use serde::Serialize;
 
-use crate::cluster::with_cluster;
+use crate::cluster::{self, with_cluster};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::view;
 
-pub(super) async fn list(context: &Context) -> Result<(), Failure> {
-    print_listing(inventory::guests, view::guest_table, context).await
+pub(super) async fn list(is_live: bool, context: &Context) -> Result<(), Failure> {
+    let read = async |client: &Client| match is_live {
+        true => inventory::guests(client).await,
+        false => inventory::listed_guests(client).await,
+    };
+    print(&cluster::listing(read, context).await?, view::guest_table, context)
 }
 
 pub(super) async fn nodes(context: &Context) -> Result<(), Failure> {
@@ -37,6 +41,10 @@ async fn print_listing<T: Serialize>(
 ) -> Result<(), Failure> {
     let listing =
         with_cluster(context, async |engine| Ok(context.interruptible(read(engine.client())).await??)).await?;
+    print(&listing, as_text, context)
+}
+
+fn print<T: Serialize>(listing: &Listing<T>, as_text: fn(&[T]) -> String, context: &Context) -> Result<(), Failure> {
     for gap in &listing.gaps {
         context.console.say(&view::problem(&Diagnostic::warning("incomplete", gap.to_string()).into(), None));
     }

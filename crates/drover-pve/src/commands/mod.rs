@@ -45,7 +45,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Adopt { scope, consent } => fleet::run(scope, Goal::adopt(), Intent::CarryOut(consent), context).await,
         Command::Validate(file) => fleet::validate(file, context).await,
         Command::Export { guests, fleet } => export::run(&guests, fleet.as_deref(), context).await,
-        Command::List => inventory::list(context).await.map(done),
+        Command::List { live } => inventory::list(live, context).await.map(done),
         Command::Show { guest } => inventory::show(&guest, context).await.map(done),
         Command::Nodes => inventory::nodes(context).await.map(done),
         Command::Images => inventory::images(context).await.map(done),

@@ -22,6 +22,7 @@ mod output;
 mod pasted;
 mod plans;
 mod privileges;
+mod requests;
 mod scalars;
 mod shop;
 mod simulator;
