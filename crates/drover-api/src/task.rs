@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
 
 use crate::error::NO_EXIT_STATUS;
 use crate::{Client, Error, ErrorKind, Method, Pace, Request, lenient};
@@ -71,7 +72,13 @@ pub struct TaskEnd {
 #[derive(Default)]
 pub(crate) struct Watcher(Mutex<HashMap<String, Weak<NodeWatch>>>);
 
-type NodeWatch = tokio::sync::Mutex<Option<Listing>>;
+struct NodeWatch {
+    latest: tokio::sync::Mutex<Option<Listing>>,
+    /// Spaces out the lists, however many tasks begin meanwhile.
+    pace: Pace,
+    /// Tells all who pause that a list has come.
+    news: Notify,
+}
 
 struct Listing {
     asked: Instant,
@@ -82,7 +89,7 @@ impl Watcher {
     fn join(&self, node: &str) -> Arc<NodeWatch> {
         let mut nodes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         nodes.get(node).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let watch = Arc::default();
+            let watch = Arc::new(NodeWatch { latest: None.into(), pace: Pace::for_task(), news: Notify::new() });
             nodes.insert(node.to_owned(), Arc::downgrade(&watch));
             watch
         })
@@ -160,12 +167,13 @@ impl Client {
 
     async fn exit_status(&self, upid: &Upid) -> Result<String, Error> {
         let watch = self.0.watcher.join(upid.node());
-        let pace = Pace::begin();
+        let pace = Pace::for_task();
         let (mut looked, mut answered) = (Instant::now(), Instant::now());
         loop {
             // Alone on a node, asking about the task itself is one request and not two.
             let is_shared = Arc::strong_count(&watch) > 1;
             let listed = if is_shared { self.is_listed(&watch, upid, looked).await } else { Ok(false) };
+            let is_told_by_list = matches!(listed, Ok(true));
             let status = match listed {
                 Ok(true) => Ok(None),
                 // Asking a silent node about each task would take up the connections that other nodes need.
@@ -179,18 +187,26 @@ impl Client {
                 Err(error) if error.kind().is_transient() && answered.elapsed() < LONGEST_SILENCE => {}
                 Err(error) => return Err(error),
             }
-            pace.pause().await;
+            tokio::select! {
+                biased;
+                () = watch.news.notified(), if is_told_by_list => {}
+                () = pace.pause() => {}
+            }
         }
     }
 
     /// Whether a list asked for after `since` shows the task as running. If not, its own status has the last word.
     async fn is_listed(&self, watch: &NodeWatch, upid: &Upid, since: Instant) -> Result<bool, Error> {
-        let mut latest = watch.lock().await;
+        let mut latest = watch.latest.lock().await;
         let listing = match latest.take_if(|listing| listing.asked > since) {
             Some(listing) => listing,
             None => {
+                if let Some(outdated) = &*latest {
+                    sleep_until(outdated.asked + watch.pace.glance()).await;
+                }
                 let asked = Instant::now();
                 let tasks = self.running_tasks(upid.node()).await;
+                watch.news.notify_waiters();
                 Listing { asked, running: tasks.map(|tasks| tasks.into_iter().map(|task| task.upid).collect()) }
             }
         };

@@ -22,6 +22,7 @@ pub(crate) struct Worker<'a> {
     is_repeating: bool,
     /// Whether the work is on a second guest, for the sake of the one that the journal is about.
     is_delegated: bool,
+    is_light_to_make: bool,
 }
 
 pub(crate) fn seconds_since_epoch() -> u64 {
@@ -32,7 +33,15 @@ impl<'a> Worker<'a> {
     pub(crate) fn new(shop: &'a Workshop<'a>, journal: &'a Journal<'a>, job: &'a Job) -> Self {
         let attempt = Attempt::new(job, seconds_since_epoch(), fastrand::u32(..));
         let patience = Patience::new(shop.engine.patience);
-        Self { shop, journal, attempt, patience, is_repeating: false, is_delegated: false }
+        Self {
+            shop,
+            journal,
+            attempt,
+            patience,
+            is_repeating: false,
+            is_delegated: false,
+            is_light_to_make: job.is_light_to_make(),
+        }
     }
 
     fn client(&self) -> &'a Client {
@@ -88,9 +97,12 @@ impl<'a> Worker<'a> {
         let place = self.attempt.place().clone();
         let makes = matches!(step, Step::Create { .. } | Step::Clone { .. });
         let destroys = matches!(step, Step::Destroy { .. });
-        let room = self.shop.lanes.enter(&place, step, || self.journal.wait("waiting for its turn".to_owned())).await;
-        // These carry no digest, so the wait for room must not come between them and the last look.
-        if destroys || matches!(step, Step::Stop | Step::Migrate { .. } | Step::MakeTemplate) {
+        let is_light = makes && self.is_light_to_make && !self.is_repeating;
+        let on_queueing = || self.journal.wait("waiting for its turn".to_owned());
+        let room = self.shop.lanes.enter(&place, step, is_light, on_queueing).await;
+        // These carry no digest, so no wait, for room or after a failure, may come between them and the last look.
+        let is_unguarded = destroys || matches!(step, Step::Stop | Step::Migrate { .. } | Step::MakeTemplate);
+        if is_unguarded && (room.was_awaited || self.is_repeating) {
             let sight = self.look().await?;
             if !self.attempt.recognises(&sight) {
                 return Ok(sight);

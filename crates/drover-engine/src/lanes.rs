@@ -1,11 +1,21 @@
 //! Keeps one run's steps off each other's locks.
 
 use std::collections::{BTreeSet, HashMap};
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use drover_plan::internal::{Place, Step};
 use drover_schema::GuestKind;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use futures_util::FutureExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::task::coop::unconstrained;
+
+/// A new container holds its storage's lock for about a twentieth of its time, so this many keep that lock busy.
+const LIGHT_STEPS: u32 = 24;
+/// A destroy holds it for about a quarter, and leaves a volume behind if it cannot get it.
+const DESTROYS: u32 = 6;
+/// Other steps may copy whole disks.
+const HEAVY_STEPS: u32 = 4;
 
 /// Something that bears only so many steps at once. They are always entered in this order, so no two steps deadlock.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,45 +26,87 @@ enum Lane {
     Storage { node: String, id: String },
     /// A node has three API workers, and each task that they start is a process.
     Node(String),
+    /// A node's light steps, which would otherwise keep the guests that they have made from starting.
+    Unpacking(String),
+    /// A node's hard stops, which would otherwise all come before the first destroy.
+    Stopping(String),
 }
 
 impl Lane {
-    fn width(&self) -> usize {
+    fn width(&self) -> u32 {
         match self {
             Self::Source(_) => 1,
-            Self::Storage { .. } => 4,
-            Self::Node(_) => 8,
+            Self::Storage { .. } | Self::Unpacking(_) => LIGHT_STEPS,
+            Self::Node(_) | Self::Stopping(_) => 12,
+        }
+    }
+}
+
+struct Places {
+    free: Arc<Semaphore>,
+    width: tokio::sync::Mutex<u32>,
+}
+
+impl Places {
+    /// Takes places away for the rest of the run, as the steps in them end.
+    async fn narrow(&self, wanted: u32) {
+        let mut width = self.width.lock().await;
+        if *width > wanted {
+            self.free.acquire_many(*width - wanted).await.into_iter().for_each(SemaphorePermit::forget);
+            *width = wanted;
         }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Lanes(Mutex<HashMap<Lane, Arc<Semaphore>>>);
+pub(crate) struct Lanes(Mutex<HashMap<Lane, Arc<Places>>>);
+
+/// A step has its room until this is dropped.
+pub(crate) struct Room {
+    _permits: Vec<OwnedSemaphorePermit>,
+    pub(crate) was_awaited: bool,
+}
 
 impl Lanes {
-    /// Waits until there is room for the step. It has that room until the result is dropped.
-    pub(crate) async fn enter(&self, place: &Place, step: &Step, on_queueing: impl Fn()) -> Vec<OwnedSemaphorePermit> {
-        let mut permits = Vec::new();
-        for semaphore in lanes(place, step).into_iter().map(|lane| self.semaphore(lane)) {
-            if semaphore.available_permits() == 0 {
-                on_queueing();
+    /// Waits until there is room for the step. A storage takes as few at once as the most careful step that it has
+    /// seen, so a light step that is tried again, and then counts as heavy, slows down the others too.
+    pub(crate) async fn enter(&self, place: &Place, step: &Step, is_light: bool, on_queueing: impl Fn()) -> Room {
+        let company = match step {
+            _ if is_light => LIGHT_STEPS,
+            Step::Destroy { .. } => DESTROYS,
+            _ => HEAVY_STEPS,
+        };
+        let mut entering = pin!(async {
+            let mut permits = Vec::new();
+            for lane in lanes(place, step, is_light) {
+                let places = self.places(&lane);
+                if matches!(lane, Lane::Storage { .. }) {
+                    places.narrow(company).await;
+                }
+                permits.extend(places.free.clone().acquire_owned().await);
             }
-            permits.extend(semaphore.acquire_owned().await);
+            permits
+        });
+        // Unconstrained, or tokio's taking of turns would pass for a queue.
+        if let Some(permits) = unconstrained(&mut entering).now_or_never() {
+            return Room { _permits: permits, was_awaited: false };
         }
-        permits
+        on_queueing();
+        Room { _permits: entering.await, was_awaited: true }
     }
 
-    fn semaphore(&self, lane: Lane) -> Arc<Semaphore> {
-        let width = lane.width();
+    fn places(&self, lane: &Lane) -> Arc<Places> {
+        let new = || Places { free: Semaphore::new(lane.width() as usize).into(), width: lane.width().into() };
         let mut lanes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        lanes.entry(lane).or_insert_with(|| Arc::new(Semaphore::new(width))).clone()
+        lanes.entry(lane.clone()).or_insert_with(|| new().into()).clone()
     }
 }
 
-fn lanes(place: &Place, step: &Step) -> BTreeSet<Lane> {
+fn lanes(place: &Place, step: &Step, is_light: bool) -> BTreeSet<Lane> {
     let (node, storages) = match step {
         // These are long waits, and cost the node nothing.
         Step::Shutdown { .. } | Step::Ha(_) => return BTreeSet::new(),
+        Step::Stop => return [Lane::Stopping(place.node.clone())].into(),
         Step::Clone { source, storages, .. } => (&source.place.node, storages.as_slice()),
         Step::Create { storages, .. } | Step::Configure { storages, .. } | Step::Destroy { storages } => {
             (&place.node, storages.as_slice())
@@ -69,5 +121,8 @@ fn lanes(place: &Place, step: &Step) -> BTreeSet<Lane> {
         _ => None,
     };
     let storages = storages.iter().map(|id| Lane::Storage { node: node.clone(), id: id.clone() });
-    storages.chain(source).chain([Lane::Node(node.clone())]).collect()
+    storages
+        .chain(source)
+        .chain([if is_light { Lane::Unpacking(node.clone()) } else { Lane::Node(node.clone()) }])
+        .collect()
 }

@@ -2,54 +2,58 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use drover_api::{Client, ConfigRow, Error, ErrorKind, GuestRef, GuestRow, Method, NodeRow, Request, StorageRow};
+use drover_api::{
+    Client, ConfigRow, Error, ErrorKind, GuestRef, GuestRow, Method, NodeRow, Request, Resources, StorageRow,
+};
 use drover_plan::Plan;
 use drover_plan::internal::{
     Config, Fact, HaList, Hardware, Listed, Observed, Place, Read, Section, Snapshot, Storage,
 };
-use futures_util::future::join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use crate::local_files;
+
+/// More than the client sends at once. A read that waits for its turn takes kilobytes, and a round may have thousands.
+const READS_BEGUN: usize = 64;
 
 pub(crate) async fn plan(
     client: &Client,
     planner: impl Fn(&Snapshot) -> Result<Plan, Vec<Read>>,
 ) -> Result<Plan, Error> {
-    // Alone, so that a wrong password is tried once.
-    let release = client.release().await?;
+    let (release, resources) = tokio::join!(biased; client.release(), client.resources());
+    let release = release?;
     let (nodes, hardware, guests, facts) = Default::default();
     let mut snapshot = Snapshot { release, login: client.identity().to_owned(), nodes, hardware, guests, facts };
-    list(client, &mut snapshot).await?;
+    enter_list(resources?, &mut snapshot);
     let mut sought_again = HashSet::new();
     loop {
         let reads = match planner(&snapshot) {
             Ok(plan) => return Ok(plan),
             Err(reads) => reads,
         };
-        let answers = join_all(reads.iter().map(|read| observe(client, read))).await;
+        let answered = |read| async move { observe(client, &read).await.map(|answer| (read, answer)) };
+        let mut answers = stream::iter(reads).map(answered).buffer_unordered(READS_BEGUN);
         let mut is_outdated = false;
-        for (read, answer) in reads.into_iter().zip(answers) {
-            match (&read, answer?) {
+        while let Some((read, answer)) = answers.try_next().await? {
+            match (&read, answer) {
                 // The guest has moved or gone since the list was made.
                 (Read::Config(_), Observed::Absent) if sought_again.insert(read.clone()) => is_outdated = true,
                 (_, answer) => drop(snapshot.facts.insert(read, answer)),
             }
         }
         if is_outdated {
-            list(client, &mut snapshot).await?;
+            enter_list(client.resources().await?, &mut snapshot);
         }
     }
 }
 
-async fn list(client: &Client, snapshot: &mut Snapshot) -> Result<(), Error> {
-    let resources = client.resources().await?;
+fn enter_list(resources: Resources, snapshot: &mut Snapshot) {
     let hardware = |node: &NodeRow| (node.node.clone(), Hardware { cpus: node.maxcpu, memory: node.maxmem });
     snapshot.hardware = resources.nodes.iter().map(hardware).collect();
     // A node whose statistics are late is `unknown`, and may well answer.
     snapshot.nodes = resources.nodes.into_iter().map(|node| (node.node, node.status != "offline")).collect();
     snapshot.guests = by_vmid(resources.guests);
-    Ok(())
 }
 
 async fn observe(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> {

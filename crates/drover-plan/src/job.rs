@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use drover_schema::GuestKind;
+
 use crate::attempt::HaStep;
 use crate::mark::Memo;
 use crate::need::Need;
@@ -222,6 +224,17 @@ impl Job {
     /// The key of the fleet's guest that this one is cloned from.
     pub fn original_key(&self) -> Option<&str> {
         self.birth()?.source.as_ref()?.key.as_deref()
+    }
+
+    /// Whether one call makes a container with one volume, on a storage of its node's own. That holds the storage's
+    /// lock only for a moment, and leaves nothing behind if it cannot get it.
+    pub fn is_light_to_make(&self) -> bool {
+        let Some(Convergence { birth: Some(birth), target, .. }) = self.convergence() else { return false };
+        let is_local =
+            |id: &String| target.storages.iter().flat_map(|all| all.iter()).any(|it| it.id == *id && !it.is_shared);
+        self.place.kind == GuestKind::Lxc
+            && birth.source.is_none()
+            && matches!(&*birth.storages, [only] if is_local(only))
     }
 
     pub(crate) fn origin_of(&self, option: &str) -> Option<Origin> {

@@ -36,6 +36,10 @@ pub fn plan(wanted: &Wanted, goal: &Goal, snapshot: &Snapshot) -> Result<Plan, V
     let view = View::new(snapshot, goal);
     // Asked for with the first reads, since any message may depend on it.
     let held = Held::of(&view);
+    // A destroy nearly always has work, for which it would ask in a round of its own.
+    if goal.destroys() && !goal.lists_privileges {
+        view.quorum();
+    }
     let sees_all_storages = held.covers("/storage", &["Datastore.Audit", "Datastore.AllocateSpace"]);
     let context = Context { view: &view, wanted, goal, sees_all_storages, index_tag: index_tag(&wanted.fleet.value) };
     let plan = census::take(&context).map(|census| assemble(&context, &census));
