@@ -144,6 +144,7 @@ impl Call {
         if let Some(name) = name.cluster_wide().filter(|_| !self.scope().has_quorum()) {
             self.pause(wait).await;
             if !self.scope().has_quorum() {
+                self.scope().cut_short += 1;
                 fail!("cfs-lock '{name}' error: no quorum!");
             }
         }

@@ -106,6 +106,11 @@ impl Simulator {
         lock(&self.backend.faults).dealer.dealt.clone()
     }
 
+    /// Changes the factor on every delay, as after setting a cluster up in no time.
+    pub fn set_time_scale(&self, scale: f64) {
+        self.backend.clock.set_scale(scale);
+    }
+
     /// Ends every ticket given out so far.
     pub fn expire_tickets(&self) {
         lock(&self.backend.state).signer = Signer::new();

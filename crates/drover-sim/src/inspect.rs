@@ -37,6 +37,21 @@ impl Simulator {
         volumes.collect()
     }
 
+    /// How often the loss of the quorum has failed an operation that was under way. Like Proxmox, the simulator may
+    /// then leave a lock, or a volume that no config names.
+    pub fn operations_cut_short(&self) -> usize {
+        lock(&self.backend.state).cluster.cut_short
+    }
+
+    /// Does what `qm unlock` or `pct unlock` does on the guest's node.
+    pub fn unlock(&self, vmid: u32) {
+        if let Some(guest) = lock(&self.backend.state).cluster.guests.get_mut(&vmid) {
+            guest.config.values.remove("lock");
+            guest.unfinished = None;
+        }
+        self.backend.mark_unsaved();
+    }
+
     /// What the volume in a slot such as `scsi0`, `rootfs` or `unused0` holds. A pending change does not count.
     pub fn content_of(&self, vmid: u32, slot: &str) -> Option<Content> {
         let cluster = &lock(&self.backend.state).cluster;

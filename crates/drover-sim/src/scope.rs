@@ -142,6 +142,7 @@ impl Scope<'_> {
     /// Writes a config file on this node. The cluster file system refuses a second one for a VMID.
     pub(crate) fn write_config(&mut self, kind: GuestKind, vmid: Vmid, config: &Config) -> Outcome {
         if !self.has_quorum() {
+            self.cut_short += 1;
             // The cluster file system is read-only. The number stands for the writer's process id.
             fail!("unable to open file '/etc/pve/{}.tmp.1000' - Permission denied", self.config_path(kind, vmid));
         }

@@ -28,6 +28,7 @@ impl Cluster {
             revision: 0,
             last_content: 0,
             has_lost_quorum: false,
+            cut_short: 0,
             datacenter: Datacenter::default(),
             storages: storages(&nodes, now),
             nodes,

@@ -66,6 +66,9 @@ pub(crate) struct Cluster {
     /// By a test's order, however many nodes are online.
     #[serde(skip)]
     pub(crate) has_lost_quorum: bool,
+    /// How often the loss of the quorum has failed an operation that was under way.
+    #[serde(skip)]
+    pub(crate) cut_short: usize,
     #[serde(default, skip_serializing_if = "ha::Ha::is_unused")]
     pub(crate) ha: ha::Ha,
     /// By the node that has the archive, or `*` on shared storage, and then by its volume id.

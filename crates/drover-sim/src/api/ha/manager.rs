@@ -98,6 +98,8 @@ fn next_step(scope: &Scope<'_>, sid: &str) -> Option<Step> {
         (State::RequestStop, _) => return Some(Step::Stop),
         (State::Migrate | State::Relocate, _) => return Some(Step::Move),
         (State::Started, _) if wanted != "started" => return enter(State::RequestStop),
+        // A node's agent enforces `stopped` too, as after an error.
+        (State::Stopped, None) if wanted != "started" && guest.running_since.is_some() => return Some(Step::Stop),
         (State::Started | State::Stopped, None) => {}
     }
     if let Some(command) = scope.ha.commands.get(sid) {
