@@ -154,6 +154,10 @@ impl Client {
                 let mut error = Error::new(ErrorKind::of_message(&exit), &upid.request("status"), message);
                 let mut log = self.log(upid).await;
                 log.retain(|line| !line.starts_with("TASK ERROR: ") && !line.starts_with("transferred "));
+                // A migration tells its cause only in its log.
+                let cause = log.last().filter(|_| exit == "migration aborted").map(|line| ErrorKind::of_message(line));
+                error.0.kind =
+                    cause.filter(|kind| kind.is_transient() || *kind == ErrorKind::Missing).unwrap_or(error.kind());
                 error.0.log = telling_lines(log);
                 error
             }

@@ -40,6 +40,8 @@ pub(crate) enum Memo {
     Detached,
     /// The slot whose seed image is being replaced. Until this goes, there may be seeds that nothing refers to.
     Seed,
+    /// The drives that Proxmox may have added to the boot order.
+    Unbootable,
     /// The boot volume that a rebuild replaces.
     OldVolume,
     /// What the new one is made from.
@@ -55,6 +57,7 @@ impl Memo {
             Self::Storage => "on=",
             Self::Detached => "detached=",
             Self::Seed => "seed=",
+            Self::Unbootable => "unbootable=",
             Self::OldVolume => "old=",
             Self::NewSource => "new-from=",
             Self::NewSystem => "new-ostype=",
@@ -302,7 +305,7 @@ mod tests {
 
     #[test]
     fn reads_and_writes_the_released_memos() {
-        let text = "<!-- drover:1 fleet=a guest=b vmid=100 born=c to=pve2 on=tank seed=ide2 old=s:100/a.raw \
+        let text = "<!-- drover:1 fleet=a guest=b vmid=100 born=c to=pve2 on=tank seed=ide2 unbootable=ide2,ide3 old=s:100/a.raw \
                     new-from=clone:9/1-a new-ostype=alpine detached=mp0/8G/s:100/a.raw,mp1//s:b -->";
         let entry = |(slot, size, volume): (&str, _, &str)| Detached {
             slot: slot.into(),
@@ -314,6 +317,7 @@ mod tests {
             (Memo::Node, "pve2"),
             (Memo::Storage, "tank"),
             (Memo::Seed, "ide2"),
+            (Memo::Unbootable, "ide2,ide3"),
             (Memo::OldVolume, "s:100/a.raw"),
             (Memo::NewSource, "clone:9/1-a"),
             (Memo::NewSystem, "alpine"),

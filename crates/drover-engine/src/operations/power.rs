@@ -28,13 +28,16 @@ impl Status {
     }
 
     pub(super) fn check(self, place: &Place) -> Result<Self, Failure> {
-        let sid = place.service_id();
-        let advice =
-            format!("its tasks say why; once that is mended, `ha-manager set {sid} --state disabled` clears this");
-        (self.ha_state != "error")
-            .then_some(self)
-            .ok_or_else(|| Failure::Own(format!("HA has given up on it: {advice}")))
+        if self.ha_state == "error" { Err(given_up(place)) } else { Ok(self) }
     }
+}
+
+fn given_up(place: &Place) -> Failure {
+    Failure::Own(format!(
+        "HA has given up on it: its tasks say why; once that is mended, \
+         `ha-manager set {} --state disabled` clears this",
+        place.service_id()
+    ))
 }
 
 pub(super) async fn switch(
@@ -43,7 +46,10 @@ pub(super) async fn switch(
     request: Request,
     to_running: bool,
 ) -> Result<Vec<String>, Failure> {
-    let end = reach(&engine.client, &request).await?;
+    let end = match reach(&engine.client, &request).await {
+        Err(error) if error.log().iter().any(|line| line.contains("in error state")) => return Err(given_up(place)),
+        end => end?,
+    };
     if is_passed_to_ha(&end) {
         let is_done = async || {
             let status = Status::of(&engine.client, place).await?.check(place)?;

@@ -141,7 +141,11 @@ impl Turn<'_> {
         let detached = self.config.still_detached(self.mark);
         let seed = self.mark.memo(Memo::Seed).filter(|slot| self.config.is_pending(slot));
         let mark = Mark { guest: self.job.key.clone(), ..self.mark.made().without(&[START, RESTART]) };
-        let mark = mark.without_rebuild().with(Memo::Seed, seed.as_deref()).with_detached(&detached);
+        let mark = mark
+            .without_rebuild()
+            .with(Memo::Unbootable, None)
+            .with(Memo::Seed, seed.as_deref())
+            .with_detached(&detached);
         (mark != *self.mark).then(|| self.give_up_root(work, &mark).unwrap_or_else(|| self.record(&mark)))
     }
 }

@@ -122,7 +122,11 @@ impl<'a> Attempt<'a> {
             (Sight::Guest(place, config), ..) => (place, config),
             (Sight::Nothing, Work::Destroy { .. } | Work::Discard, _) => return Next::Done(Vec::new()).into(),
             (Sight::Nothing, _, Some(birth)) if is_new => return self.make(birth),
-            (Sight::Nothing, ..) => return give_up(format!("{vmid} was removed while drover was working on it")),
+            (Sight::Nothing, ..) => {
+                return give_up(format!(
+                    "{vmid} was removed while drover was working on it; run again to see a new plan"
+                ));
+            }
             (Sight::Hidden, ..) if is_new && !self.progress.may_have_made => return self.move_on().into(),
             (Sight::Hidden, ..) => return give_up(format!("this login may not read {vmid}; it needs VM.Audit there")),
         };
@@ -151,7 +155,13 @@ impl<'a> Attempt<'a> {
             rebuild.is_some_and(|it| Swap::of(place.kind, config, &mark, &it.slot) == Swap::Done);
         let turn = Turn { job: self.job, place, config, mark: &mark, progress: &self.progress };
         match &self.job.work {
-            Work::Converge(work) => turn.converge(work),
+            Work::Converge(work) => {
+                let mut decision = turn.converge(work);
+                if let Next::Do(Step::Configure { writes, .. }) = &mut decision.next {
+                    turn.announce_drives(work, writes);
+                }
+                decision
+            }
             Work::Destroy { hard, volumes } => turn.destroy(*hard, volumes),
             Work::Discard => turn.discard(),
             Work::Adopt { .. } => turn.tag(&index_tag(&mark.fleet)).unwrap_or_else(|| Next::Done(Vec::new()).into()),
@@ -250,6 +260,7 @@ impl<'a> Attempt<'a> {
             Step::Configure { writes, .. } if is_answered && self.place.kind == GuestKind::Qemu => {
                 self.progress.half_written.extend(writes.keys().cloned());
             }
+            Step::Migrate { .. } | Step::Shutdown { .. } | Step::Stop => self.progress.is_in_doubt = true,
             _ => {}
         }
     }

@@ -5,6 +5,7 @@ use drover_schema::GuestKind;
 use super::{Decision, Milestone, Step, Turn, give_up};
 use crate::edit::Edit;
 use crate::job::{Convergence, Journey};
+use crate::mark::RESTART;
 use crate::volume::rewritten;
 
 impl Turn<'_> {
@@ -20,6 +21,13 @@ impl Turn<'_> {
             .or_else(|| self.eject(journey))
             .or_else(|| (is_cold && work.power.restarts).then(|| self.pause(work)).flatten())
             .or_else(|| self.sweep_seeds(work))
+            .or_else(|| self.announce_stop())
+    }
+
+    /// Proxmox stops a container in order to move it, and leaves it stopped if the move fails.
+    fn announce_stop(self) -> Option<Decision> {
+        let stops = self.place.kind == GuestKind::Lxc && self.progress.is_running;
+        (stops && !self.mark.owes(RESTART)).then(|| self.record(&self.mark.owing(RESTART)))
     }
 
     pub(super) fn travel(self, work: &Convergence) -> Option<Decision> {

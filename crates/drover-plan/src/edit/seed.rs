@@ -14,6 +14,9 @@ pub(crate) struct Seeding {
     pub(crate) storage: String,
 }
 
+/// Stands for a storage while no cluster has been read.
+const UNKNOWN: &str = "unknown";
+
 impl Editor<'_> {
     pub(super) fn seed(&mut self, user_data: &Sourced<UserData>) {
         let origin = user_data.origin;
@@ -44,7 +47,8 @@ impl Editor<'_> {
         let has_password = self.settings.get("cipassword").is_some();
         self.edit.problems.extend(seed::warnings(&self.config.after(&self.edit.writes), user_data, has_password));
         if seed::holds_secret(&user_data.value) || has_password {
-            let warning = Diagnostic::warning("seed-secret", format!("a secret will be stored on `{storage}`"))
+            let spot = if storage == UNKNOWN { "the cluster".to_owned() } else { format!("`{storage}`") };
+            let warning = Diagnostic::warning("seed-secret", format!("a secret will be stored on {spot}"))
                 .at(origin, "the seed image holds it, or a password's hash")
                 .help("whoever may read or attach that storage's ISO images can read it");
             self.edit.problems.push(warning);
@@ -97,7 +101,7 @@ impl Editor<'_> {
         let present = self.config.seed().map(|(_, volume)| volume);
         let present = present.as_deref().and_then(storage_of);
         if storages.list.is_none() || present.is_some_and(|id| !storages.is_whole && storages.find(id).is_none()) {
-            return Some(present.unwrap_or("unknown").to_owned());
+            return Some(present.unwrap_or(UNKNOWN).to_owned());
         }
         let suiting = storages.suiting("iso").into_iter().filter(|it| it.is_shared || !self.target.is_under_ha);
         let best = suiting.min_by_key(|storage| (Some(storage.id.as_str()) != present, !storage.is_shared));

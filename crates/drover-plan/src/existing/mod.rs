@@ -201,6 +201,7 @@ fn loose_end(Found { config, mark, .. }: &Found) -> Option<&'static str> {
         () if mark.memo(Memo::Seed).is_some_and(|slot| !config.is_pending(&slot)) => {
             "it may have a seed image left over"
         }
+        () if mark.memo(Memo::Unbootable).is_some() => "a new drive may still be in its boot order",
         () if mark.memo(Memo::OldVolume).is_some() => "a rebuild was begun, and left its boot disk as it was",
         () if config.still_detached(mark) != mark.detached() => "its mark names a detached disk that is gone",
         () => return None,

@@ -8,6 +8,7 @@ use super::{field, is_wanted, short_hash, uses_rules};
 use crate::attempt::HaStep;
 use crate::census::Whereabouts;
 use crate::draft::{Context, Draft};
+use crate::mark::PLACE;
 use crate::placement::{Placement, allows};
 use crate::snapshot::{HaList, Listed, Place};
 use crate::{Change, Effect, State, WantedGuest};
@@ -45,7 +46,7 @@ impl<'a> Spreads<'a> {
                         .known()
                         .is_some_and(|it| it.contains_key(&place.service_id()));
                     members.settled.extend((is_apart && is_managed).then(|| place.service_id()));
-                    is_apart && is_managed || is_covered && (is_apart || context.goal.migrate)
+                    is_apart && is_managed || is_covered && (is_apart || context.goal.migrate || found.mark.owes(PLACE))
                 }
                 Whereabouts::Missing { .. } => is_covered,
                 Whereabouts::Blocked { .. } | Whereabouts::Twice(_) => false,

@@ -1,5 +1,7 @@
 //! The privileges that the work on a guest needs, other than for its options.
 
+use drover_schema::GuestKind;
+
 use super::options::{keeping_boot_order, of_freeing, of_handling, of_inheriting, of_sweeping};
 use super::{Claim, Scope, Weight};
 use crate::config::Config;
@@ -95,6 +97,7 @@ fn of_converging(
     let rewrites_mark = plan.action != Action::Update
         || plan.reason.is_some()
         || work.power.restarts
+        || work.journey.is_some() && work.power.was_running && job.place.kind == GuestKind::Lxc
         || detaches
         || !work.doomed.is_empty();
     claims.extend(

@@ -69,7 +69,7 @@ pub(crate) fn of_edit(view: &View, target: &Target, config: &Config, edit: &Edit
         let old = config.active(key).or(config.get(key));
         claims.extend(at_its_line(key, Write { view, kind, key, old, new, is_unprivileged }.claims()));
         let is_drive = new.is_some_and(|text| text.contains("media=cdrom") && !text.contains(":cloudinit"));
-        claims.extend(is_drive.then(|| keeping_boot_order(key, config.boot_order())).flatten());
+        claims.extend(keeping_boot_order(key, config.boot_order().filter(|_| is_drive)));
     }
     let resizes = edit.resizes.iter().map(|(slot, _)| (slot, storage_in(slot), "growing"));
     for (slot, storage, verb) in
@@ -96,9 +96,10 @@ pub(crate) fn of_edit(view: &View, target: &Target, config: &Config, edit: &Edit
 }
 
 /// Proxmox adds a CD-ROM drive that is written to the boot order, which then has to be put right.
-pub(super) fn keeping_boot_order(slot: &str, order: Option<String>) -> Option<Claim> {
-    let is_added = !split_list(&order?).any(|device| device == slot);
-    is_added.then(|| Claim::new(Scope::Own, "VM.Config.Disk", format!("keeping `{slot}` out of the boot order")))
+pub(super) fn keeping_boot_order(slot: &str, order: Option<String>) -> Vec<Claim> {
+    let is_added = order.is_some_and(|order| !split_list(&order).any(|device| device == slot));
+    let claim = |privilege| Claim::new(Scope::Own, privilege, format!("keeping `{slot}` out of the boot order"));
+    ["VM.Config.Disk", "VM.Config.Options"].into_iter().filter(|_| is_added).map(claim).collect()
 }
 
 pub(crate) fn of_handling(storage: Option<&str>, what: &str) -> Vec<Claim> {

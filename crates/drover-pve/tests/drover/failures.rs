@@ -165,3 +165,32 @@ async fn a_signal_ends_a_wait_for_the_fleet_file() {
     apply.signal(Signal::INT);
     apply.end().await.refuses(1, "interrupted; nothing was changed");
 }
+
+#[tokio::test]
+async fn a_plain_refusal_that_names_an_option_is_shown_at_its_line() {
+    let lab = Lab::new(&ONE_VM.replace("vmid:", "cores: 3, vmid:")).await;
+    lab.cluster.refuse_next("POST", "/config", 500, "unable to parse value of 'cores'", &[]);
+    let applied = lab.run("apply --yes").await.exits(1);
+    assert!(applied.stderr.contains("fleet.yaml:3:34") && applied.stderr.contains("^ Proxmox names this"), "{applied}");
+}
+
+#[tokio::test]
+async fn c23_two_guests_with_one_name_are_both_listed_and_only_an_id_picks_one() {
+    let lab = Lab::new("fleet: lab\nguests:\n  test: {cores: 2}\n").await;
+    for vmid in ["112", "113"] {
+        lab.by_hand("POST", "/nodes/pve1/qemu", &[("vmid", vmid), ("name", "test")]).await;
+    }
+    let listed = lab.run("list").await.exits(0);
+    assert_eq!(listed.stdout.lines().filter(|line| line.contains("test")).count(), 2, "{listed}");
+    for command in ["show test", "adopt --yes"] {
+        let refused = lab.run(command).await;
+        assert!(["112", "113"].iter().all(|vmid| refused.stderr.contains(vmid)), "{refused}");
+    }
+    assert!(lab.writes().is_empty());
+
+    lab.user.write_fleet("fleet: lab\nguests:\n  test: {cores: 2, vmid: 113}\n");
+    lab.run("adopt --yes").await.exits(0);
+    lab.run("apply --yes").await.exits(0);
+    assert!(lab.writes().iter().all(|write| write.path.contains("/113/")));
+    assert_eq!(lab.by_hand("GET", "/nodes/pve1/qemu/113/config", &[]).await["cores"], 2);
+}
