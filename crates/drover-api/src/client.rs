@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::carrier::{Carried, Carrier};
 use crate::failover::OnFailover;
 use crate::login::Login;
 use crate::task::Watcher;
@@ -31,13 +32,23 @@ pub struct Connection {
     pub fallbacks: Vec<(Endpoint, Trust)>,
     pub(crate) observer: Option<Observer>,
     pub(crate) on_failover: Option<OnFailover>,
+    pub(crate) carrier: Option<Carrier>,
 }
 
 impl Connection {
     /// A connection with the default timeout.
     pub fn new(endpoint: Endpoint, credentials: Credentials, trust: Trust) -> Self {
         let timeout = Duration::from_secs(65);
-        Self { endpoint, credentials, trust, timeout, fallbacks: Vec::new(), observer: None, on_failover: None }
+        Self {
+            endpoint,
+            credentials,
+            trust,
+            timeout,
+            fallbacks: Vec::new(),
+            observer: None,
+            on_failover: None,
+            carrier: None,
+        }
     }
 
     /// Has `observer` told when another node takes over: why the one before was given up, and which answers now.
@@ -45,6 +56,13 @@ impl Connection {
     pub fn on_failover(mut self, observer: impl Fn(&Error, &Endpoint) + Send + Sync + 'static) -> Self {
         self.on_failover = Some(Arc::new(observer));
         self
+    }
+
+    /// For drover's own tests: hands every request to `carrier`, and opens no socket.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn through(self, carrier: impl Fn(hyper::Request<Vec<u8>>) -> Carried + Send + Sync + 'static) -> Self {
+        Self { carrier: Some(Arc::new(carrier)), ..self }
     }
 
     /// Has `observer` told of every exchange.

@@ -6,6 +6,7 @@
 mod access;
 mod answers;
 mod calls;
+mod carrier;
 mod client;
 mod credentials;
 mod endpoint;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use crate::carrier::{Carrier, carry};
 use crate::failover::{self, Route, Routes};
 use crate::multipart::{FilePart, Interruption, Multipart};
 use crate::secrets::Secrets;
@@ -46,6 +47,7 @@ pub(crate) struct Transport {
     pub(crate) routes: Routes,
     timeout: Duration,
     observer: Option<Observer>,
+    carrier: Option<Carrier>,
     slots: Semaphore,
     pub(crate) secrets: Secrets,
 }
@@ -75,6 +77,7 @@ impl Transport {
             routes: Routes::new(routes.collect::<Result<_, _>>()?, connection.on_failover.clone()),
             timeout: connection.timeout,
             observer: connection.observer.clone(),
+            carrier: connection.carrier.clone(),
             slots: Semaphore::new(REQUESTS_AT_ONCE),
             secrets: Secrets::default(),
         })
@@ -198,7 +201,11 @@ impl Transport {
         request: &Request,
         builder: reqwest::RequestBuilder,
     ) -> Result<Answer, Error> {
-        let mut response = builder.send().await.map_err(|error| self.no_answer(route, request, &error))?;
+        let closed = || Error::new(ErrorKind::OutcomeUnknown, request, format!("no answer from {}", route.endpoint));
+        let mut response = match &self.carrier {
+            Some(carrier) => carry(carrier, builder).await.ok_or_else(closed)?,
+            None => builder.send().await.map_err(|error| self.no_answer(route, request, &error))?,
+        };
         let phrase = response.extensions().get::<ReasonPhrase>();
         let phrase = phrase.map(|phrase| String::from_utf8_lossy(phrase.as_bytes()).into_owned());
         let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);

@@ -9,8 +9,6 @@ mod site;
 mod values;
 mod view;
 
-use std::ops::Range;
-
 use drover_plan::Goal;
 use drover_schema::{GuestKind, Release};
 use fastrand::Rng;
@@ -19,6 +17,7 @@ use self::author::Author;
 use self::file::{File, WHOLE};
 use self::promises::{Applied, Verdict};
 use self::site::Site;
+use crate::lab::seeds;
 
 /// Any this many seeds in a row share out every option and property among them.
 const ROUND: u64 = 8;
@@ -45,15 +44,9 @@ async fn containers_on_release_9_keep_the_promises() {
     sweep(GuestKind::Lxc, Release::V9).await;
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("DROVER_TEST_SEEDS") else { return 0..ROUND };
-    let number = |text: &str| text.parse::<u64>().expect("DROVER_TEST_SEEDS is N, or FIRST..END");
-    text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(first, end)| number(first)..number(end))
-}
-
 async fn sweep(kind: GuestKind, release: Release) {
     let (mut failures, mut first_story) = (Vec::new(), None);
-    for seed in seeds() {
+    for seed in seeds(0..ROUND) {
         let mut story = Vec::new();
         if let Err(broken) = chain(kind, release, seed, &mut story).await {
             failures.push(format!("DROVER_TEST_SEEDS={seed}: {broken}"));

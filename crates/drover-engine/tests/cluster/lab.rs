@@ -1,6 +1,7 @@
 //! A simulated cluster with an engine pointed at it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use drover_api::{Client, Connection, Credentials, Trust};
@@ -38,6 +39,15 @@ pub(crate) fn fleet_with(top: &str, guests: &str) -> Wanted {
 pub(crate) fn selecting(mut goal: Goal, selectors: &[&str]) -> Goal {
     goal.selection = selectors.iter().map(|text| Selector::new(text)).collect();
     goal
+}
+
+/// The seeds that `DROVER_TEST_SEEDS` names, as `7` or `8..200`, or else the usual ones.
+pub(crate) fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("DROVER_TEST_SEEDS") else { return usual };
+    match text.split_once("..") {
+        Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
+        None => text.parse().map(|seed| seed..seed + 1).unwrap(),
+    }
 }
 
 /// An apply with the leave that these words name.

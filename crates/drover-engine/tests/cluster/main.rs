@@ -27,5 +27,6 @@ mod refusals;
 mod restarts;
 mod setbacks;
 mod starting;
+mod survival;
 mod templates;
 mod variety;

@@ -204,3 +204,37 @@ async fn an_old_machine_type_takes_no_usb_device_while_it_runs() {
     lab.apply(&wanted).await;
     assert_eq!(lab.plan(&wanted).await.guests[0].pending[0].option, "usb0");
 }
+
+#[tokio::test]
+async fn c11_a_lost_race_for_a_vmid_moves_on_and_leaves_the_winner_alone() {
+    let lab = Lab::new().await;
+    let wanted = fleet("a: {cores: 1}\nb: {cores: 1}\nc: {cores: 1}\nd: {cores: 1}");
+    let plan = lab.plan(&wanted).await;
+    let contested = plan.guests[0].vmid.unwrap();
+    lab.sim.before_next("POST", "/qemu", async move |sim| {
+        sim.call("POST", "/nodes/pve2/qemu", &[("vmid", &contested.to_string()), ("name", "billing")]).await.unwrap();
+    });
+    let report = lab.run(&plan).await;
+    assert_eq!(outcomes(&report), [Created; 4]);
+    assert_eq!(lab.vmids().await.len(), 5);
+    assert!(report.guests.iter().all(|guest| guest.vmid != Some(contested)));
+    assert!(lab.writes().iter().all(|write| !write.path.contains(&format!("/{contested}"))));
+    assert_eq!(lab.config(contested).await["name"], "billing");
+    lab.assert_settled(&wanted).await;
+}
+
+#[tokio::test]
+async fn c13_six_full_clones_get_past_lock_timeouts_in_one_run() {
+    let lab = Lab::new().await;
+    for _ in 0..4 {
+        lab.sim.fail_next_task("qmclone", "cfs-lock 'storage-shared' error: got lock request timeout");
+        let timeout = "can't lock file '/var/lock/qemu-server/lock-9000.conf' - got timeout";
+        lab.sim.refuse_next("POST", "/clone", 500, timeout, &[]);
+    }
+    let wanted = fleet("web-(1..6): {clone: debian-13, full: true, storage: shared}");
+    assert_eq!(outcomes(&lab.run(&lab.plan(&wanted).await).await), [Created; 6]);
+    assert_eq!(lab.writes().iter().filter(|write| write.path.ends_with("/clone")).count(), 6 + 8);
+    assert_eq!(lab.vmids().await.len(), 6);
+    lab.assert_no_orphans().await;
+    lab.assert_settled(&wanted).await;
+}

@@ -15,6 +15,7 @@ mod gallery;
 mod init;
 mod inventory;
 mod json;
+mod kills;
 mod limits;
 mod login;
 mod login_mistakes;
