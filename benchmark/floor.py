@@ -7,7 +7,6 @@ word of each task's end, which then takes half a round trip to arrive. That watc
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from typing import Any
 
 from benchmark.work import CREATION, Case, Guest, Work
@@ -21,12 +20,24 @@ TASKS_A_NODE = 30
 GLANCE_SECONDS = 0.01
 
 
+class Line:
+    """One open connection. The simulator answers on it at once, so more would only add their handshakes."""
+
+    def __init__(self, api: Api) -> None:
+        self._api, self._lock = api, threading.Lock()
+        api.get("/version")
+
+    def call(self, method: str, path: str, /, **parameters: object) -> Any:
+        with self._lock:
+            return self._api.call(method, path, **parameters)
+
+
 class Node:
     """Tells when a node's tasks end."""
 
-    def __init__(self, name: str, api: Api) -> None:
+    def __init__(self, name: str, line: Line) -> None:
         self.room = threading.Semaphore(TASKS_A_NODE)
-        self._name, self._api = name, api
+        self._name, self._line = name, line
         self._lock = threading.Lock()
         self._seen_at = 0.0
         self._running: list[dict[str, Any]] = []
@@ -41,15 +52,15 @@ class Node:
         with self._lock:
             if self._seen_at <= since:
                 self._seen_at = time.monotonic()
-                self._running = self._api.get(f"/nodes/{self._name}/tasks", source="active", limit=1000)
+                self._running = self._line.call("GET", f"/nodes/{self._name}/tasks", source="active", limit=1000)
             return self._running
 
 
 class Floor:
-    def __init__(self, case: Case, api: Api) -> None:
+    def __init__(self, case: Case, line: Line) -> None:
         self.answers: list[Any] = []
-        self._case, self._api = case, api
-        self._nodes = {name: Node(name, api) for name in NODES}
+        self._case, self._line = case, line
+        self._nodes = {name: Node(name, line) for name in NODES}
 
     def work(self) -> None:
         if self._case.work in (Work.LIST, Work.UNCHANGED):
@@ -71,14 +82,14 @@ class Floor:
 
     def _read(self, path: str, /, **parameters: object) -> None:
         self._travel()
-        self.answers.append(self._api.get(path, **parameters))
+        self.answers.append(self._line.call("GET", path, **parameters))
         self._travel()
 
     def _run(self, guest: Guest, method: str, below: str, /, **parameters: object) -> None:
         node = self._nodes[guest.node]
         with node.room:
             self._travel()
-            upid = self._api.call(method, f"/nodes/{guest.node}/lxc{below}", **parameters)
+            upid = self._line.call(method, f"/nodes/{guest.node}/lxc{below}", **parameters)
             node.await_tasks("upid", upid)
         # A create hands over to the task that starts the guest.
         if "start" in parameters:
@@ -92,8 +103,7 @@ class Floor:
 
 def run(case: Case, sim: Simulator) -> tuple[float, list[Any]]:
     """The seconds that it took, and the answer to each request."""
-    with closing(Api(sim.url, sim.fingerprint, sim.token, connections=case.count + len(NODES))) as api:
-        floor = Floor(case, api)
-        began = time.monotonic()
-        floor.work()
-        return time.monotonic() - began, floor.answers
+    floor = Floor(case, Line(sim.api))
+    began = time.monotonic()
+    floor.work()
+    return time.monotonic() - began, floor.answers

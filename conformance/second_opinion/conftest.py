@@ -33,7 +33,7 @@ def fakepve() -> Iterator[dict[str, str]]:
 
 @pytest.fixture
 def other(fakepve: dict[str, str]) -> Iterator[Api]:
-    with closing(Api(fakepve["url"], fakepve["fingerprint"], fakepve["token"])) as api:
+    with closing(Api(**fakepve)) as api:
         yield api
 
 

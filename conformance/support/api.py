@@ -31,7 +31,7 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
 class Api:
     """Paths are those below `/api2/json`. A call returns the answer's `data`, or raises `RefusedError`."""
 
-    def __init__(self, url: str, fingerprint: str, token: str, connections: int = 1) -> None:
+    def __init__(self, url: str, fingerprint: str, token: str) -> None:
         address = urlsplit(url)
         self._pool = urllib3.HTTPSConnectionPool(
             address.hostname or "",
@@ -40,7 +40,6 @@ class Api:
             # Without one, every connection loads all of the system's authorities.
             ssl_context=urllib3.util.create_urllib3_context(cert_reqs=ssl.CERT_NONE),
             assert_fingerprint=fingerprint,
-            maxsize=connections,
             retries=False,
             timeout=PATIENCE_SECONDS,
         )
