@@ -21,6 +21,9 @@ use crate::snapshot::{Read, Snapshot, View};
 use crate::space::Ledger;
 use crate::{Action, Diagnostic, Goal, Plan, State, Stray, Wanted, WantedGuest, adoption};
 
+/// Guests are mostly alike, so once this many in a row have asked for no further read, the rest hardly will.
+const SHORTEST_LULL: usize = 100;
+
 /// Plans a fleet's guests in turn, each in the light of those before it.
 pub(crate) struct Planner<'a> {
     pub(crate) context: &'a Context<'a>,
@@ -42,18 +45,18 @@ pub fn plan(wanted: &Wanted, goal: &Goal, snapshot: &Snapshot) -> Result<Plan, V
     }
     let sees_all_storages = held.covers("/storage", &["Datastore.Audit", "Datastore.AllocateSpace"]);
     let context = Context { view: &view, wanted, goal, sees_all_storages, index_tag: index_tag(&wanted.fleet.value) };
-    let plan = census::take(&context).map(|census| assemble(&context, &census));
+    let plan = census::take(&context).and_then(|census| assemble(&context, &census));
     plan.filter(|_| !view.lacks_reads()).ok_or_else(|| view.missing())
 }
 
-fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Plan {
+fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Option<Plan> {
     let wanted = context.wanted;
     let mut problems = fleet_problems(wanted);
     let mut orderings = orderings(wanted, &mut problems);
     let covered = select(context, census, &mut problems);
     let mut drafts = Vec::new();
     let mut positions = Vec::new();
-    let mut planned = Planner::new(context, census, &covered).drafts(census, &covered);
+    let mut planned = Planner::new(context, census, &covered).drafts(census, &covered)?;
     adoption::refuse_rivals(&wanted.guests, &mut planned);
     problems.extend(add_moves(wanted, &mut orderings, &planned));
     for draft in planned {
@@ -76,7 +79,7 @@ fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Plan {
     let gates = orderings.iter().filter(|_| is_ordered).flat_map(|ordering| gates(context, &ordering.gate, &positions));
     let mut plan = Plan { gates: gates.collect(), strays, ..conclude(context, drafts, problems) };
     plan.diagnostics.extend(later);
-    plan
+    Some(plan)
 }
 
 fn is_leaving(context: &Context, guest: &WantedGuest) -> bool {
@@ -92,11 +95,15 @@ impl<'a> Planner<'a> {
         Self { context, numbering, placement, sources, spreads, space: Ledger::default() }
     }
 
-    /// A draft for each guest that is covered, in the fleet's order.
-    fn drafts(mut self, census: &Census<'a>, covered: &[bool]) -> Vec<Option<Draft>> {
+    /// A draft for each guest that is covered, in the fleet's order. `None` if reads are lacking, and going on is
+    /// unlikely to show more of them. The lull that this takes grows with the guests so far, so the rounds stay few.
+    fn drafts(mut self, census: &Census<'a>, covered: &[bool]) -> Option<Vec<Option<Draft>>> {
         let guests = &self.context.wanted.guests;
         let mut drafts: Vec<Option<Draft>> = guests.iter().map(|_| None).collect();
-        for position in sources_first(guests).into_iter().filter(|&at| covered.get(at) == Some(&true)) {
+        let view = self.context.view;
+        let (mut lacking, mut last_asker) = (0, 0);
+        for (position, turn) in sources_first(guests).into_iter().filter(|&at| covered.get(at) == Some(&true)).zip(0..)
+        {
             let (Some(guest), Some(whereabouts), Some(slot)) =
                 (guests.get(position), census.whereabouts.get(position), drafts.get_mut(position))
             else {
@@ -107,9 +114,18 @@ impl<'a> Planner<'a> {
             draft.origin = guest.key.origin;
             draft.claims.extend(of_keys(guest));
             self.sources.foresee(&mut draft);
+            // Only the review would ask, and it may not be reached.
+            if draft.plan.job.is_some() && !view.lists_privileges {
+                view.quorum();
+            }
             *slot = Some(draft);
+            if view.count_missing() > lacking {
+                (lacking, last_asker) = (view.count_missing(), turn);
+            } else if lacking > 0 && turn - last_asker > last_asker.max(SHORTEST_LULL) {
+                return None;
+            }
         }
-        drafts
+        Some(drafts)
     }
 
     fn draft(&mut self, guest: &WantedGuest, whereabouts: &Whereabouts<'a>) -> Draft {

@@ -181,6 +181,10 @@ impl<'a> View<'a> {
         self.missing.take().into_iter().collect()
     }
 
+    pub(crate) fn count_missing(&self) -> usize {
+        self.missing.borrow().len()
+    }
+
     pub(crate) fn lacks_reads(&self) -> bool {
         !self.missing.borrow().is_empty()
     }
