@@ -9,6 +9,7 @@ mod chains;
 mod changes;
 mod clones;
 mod creation;
+mod crowds;
 mod detaching;
 mod disks;
 mod faults;
