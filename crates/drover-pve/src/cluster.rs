@@ -43,13 +43,13 @@ pub(crate) async fn listing<T>(
 ) -> Result<Listing<T>, Failure> {
     let first = Cell::new(None);
     let first_call = async |client: &Client| {
-        let listing = read(client).await?;
-        let is_empty = listing.items.is_empty();
-        first.set(Some(listing));
-        Ok(!is_empty || client.has_any_privilege().await?)
+        let answer = read(client).await;
+        let is_empty = answer.as_ref().map(|listing| listing.items.is_empty()).map_err(Error::clone);
+        first.set(Some(answer));
+        Ok(!is_empty? || client.has_any_privilege().await?)
     };
     with_cluster_opened_by(first_call, Demands::default(), context, async |engine, _| match first.take() {
-        Some(listing) => Ok(listing),
+        Some(answer) => Ok(answer?),
         None => Ok(context.interruptible(read(engine.client())).await??),
     })
     .await

@@ -169,7 +169,7 @@ async fn a_signal_ends_a_wait_for_the_fleet_file() {
 #[tokio::test]
 async fn a_plain_refusal_that_names_an_option_is_shown_at_its_line() {
     let lab = Lab::new(&ONE_VM.replace("vmid:", "cores: 3, vmid:")).await;
-    lab.cluster.refuse_next("POST", "/config", 500, "unable to parse value of 'cores'", &[]);
+    lab.cluster.refuse_next("PUT", "/config", 500, "unable to parse value of 'cores'", &[]);
     let applied = lab.run("apply --yes").await.exits(1);
     assert!(applied.stderr.contains("fleet.yaml:3:34") && applied.stderr.contains("^ Proxmox names this"), "{applied}");
 }
