@@ -28,7 +28,7 @@ def cell(result: Result) -> str:
     details += [] if result.peak_kib is None else [f"{result.peak_kib * 1024 / 1e6:,.0f} MB"]
     if (longest := result.bystanders_longest_seconds) is not None:
         details += [f"{result.task_lists:,} task lists", f"the other user waited {longest:.2f} s at most"]
-    return f"**{'over ' if result.was_stopped else ''}{seconds}** {', '.join(details)}, load {result.load:.0f}"
+    return f"**{'over ' if result.was_stopped else ''}{seconds}** {', '.join(details)}"
 
 
 def _median(trials: list[Result]) -> Result:

@@ -217,6 +217,12 @@ impl Error {
         self.0.task.is_some() && self.0.message == NO_EXIT_STATUS
     }
 
+    /// Whether a volume could not be made because its storage has one of that name.
+    pub fn is_of_volume_in_the_way(&self) -> bool {
+        let subjects = ["disk image '", "Logical Volume \"", "dataset already", "rbd create"];
+        self.0.kind == ErrorKind::AlreadyExists && subjects.iter().any(|subject| self.0.message.contains(subject))
+    }
+
     /// The end of the failed task's log, after any earlier lines that tell of a fault.
     pub fn log(&self) -> &[String] {
         &self.0.log

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep_until};
 
 const SHORTEST: Duration = Duration::from_millis(5);
 const LONGEST: Duration = Duration::from_secs(1);
@@ -37,9 +37,14 @@ impl Pace {
 
     /// Pauses until the next check is due. The jitter keeps waiters that began together out of step.
     pub async fn pause(&self) {
+        self.pause_since(Instant::now()).await;
+    }
+
+    /// The same, but the time that the last check took counts as part of the pause.
+    pub(crate) async fn pause_since(&self, last_check: Instant) {
         let waited = self.waited();
         let share = if self.is_for_task { (waited / TASK_SHARE).max(self.glance()) } else { waited / SHARE };
-        sleep(share.clamp(SHORTEST, LONGEST).mul_f64(0.75 + fastrand::f64() / 4.0)).await;
+        sleep_until(last_check + share.clamp(SHORTEST, LONGEST).mul_f64(0.75 + fastrand::f64() / 4.0)).await;
     }
 
     /// The least time between two looks at tasks.

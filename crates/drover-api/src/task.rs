@@ -175,7 +175,7 @@ impl Client {
         let (mut looked, mut answered) = (Instant::now(), Instant::now());
         loop {
             // Alone on a node, asking about the task itself is one request and not two.
-            let is_shared = Arc::strong_count(&watch) > 1;
+            let (asked, is_shared) = (Instant::now(), Arc::strong_count(&watch) > 1);
             let listed = if is_shared { self.is_listed(&watch, upid, looked).await } else { Ok(false) };
             let is_told_by_list = matches!(listed, Ok(true));
             let status = match listed {
@@ -194,7 +194,7 @@ impl Client {
             tokio::select! {
                 biased;
                 () = watch.news.notified(), if is_told_by_list => {}
-                () = pace.pause() => {}
+                () = pace.pause_since(asked) => {}
             }
         }
     }

@@ -101,7 +101,7 @@ impl<'a> Worker<'a> {
         let on_queueing = || self.journal.wait("waiting for its turn".to_owned());
         let room = self.shop.lanes.enter(&place, step, is_light, on_queueing).await;
         // These carry no digest, so no wait, for room or after a failure, may come between them and the last look.
-        let is_unguarded = destroys || matches!(step, Step::Stop | Step::Migrate { .. } | Step::MakeTemplate);
+        let is_unguarded = destroys || matches!(step, Step::Stop { .. } | Step::Migrate { .. } | Step::MakeTemplate);
         if is_unguarded && (room.was_awaited || self.is_repeating) {
             let sight = self.look().await?;
             if !self.attempt.recognises(&sight) {
@@ -151,6 +151,10 @@ impl<'a> Worker<'a> {
             self.journal.update(|report| report.reason = (kind == ErrorKind::Locked).then(|| held.unlock_advice()));
         }
         let Ok(sight) = self.look().await else { return Err(error.into()) };
+        if error.is_of_volume_in_the_way() {
+            self.journal.update(|report| report.reason = Some(place.leftover_advice()));
+            return Err(error.into());
+        }
         let is_hopeful = match (kind, &sight) {
             (ErrorKind::AlreadyExists, Sight::Guest(..) | Sight::Hidden) if makes => return Ok(sight),
             (ErrorKind::AlreadyExists, Sight::Nothing) => makes,

@@ -106,7 +106,7 @@ fn lanes(place: &Place, step: &Step, is_light: bool) -> BTreeSet<Lane> {
     let (node, storages) = match step {
         // These are long waits, and cost the node nothing.
         Step::Shutdown { .. } | Step::Ha(_) => return BTreeSet::new(),
-        Step::Stop => return [Lane::Stopping(place.node.clone())].into(),
+        Step::Stop { .. } => return [Lane::Stopping(place.node.clone())].into(),
         Step::Clone { source, storages, .. } => (&source.place.node, storages.as_slice()),
         Step::Create { storages, .. } | Step::Configure { storages, .. } | Step::Destroy { storages } => {
             (&place.node, storages.as_slice())

@@ -37,6 +37,7 @@ pub(crate) enum Work {
     /// `volumes` are those that the plan said would be freed, and the slots of those that are yet to be made.
     Destroy {
         hard: bool,
+        was_running: bool,
         volumes: BTreeSet<String>,
     },
     /// Destroys a guest that was made only for its boot disk.

@@ -48,6 +48,15 @@ impl Place {
     pub fn unlock_advice(&self) -> String {
         format!("if no task is at work on {}, `{}` on {} clears its lock", self.vmid, self.command("unlock"), self.node)
     }
+
+    /// What to do about a volume that has the name which a new one needs.
+    pub fn leftover_advice(&self) -> String {
+        format!(
+            "a volume is in the way, perhaps left by a worker that was cut short: `pvesm list STORAGE --vmid {}` shows \
+             it, and if no guest needs it, `pvesm free VOLUME` removes it",
+            self.vmid
+        )
+    }
 }
 
 impl fmt::Display for Place {

@@ -43,7 +43,7 @@ pub(crate) fn words(place: &Place, step: &Step) -> Option<String> {
         Step::Start => "starting".to_owned(),
         Step::Resume => "resuming".to_owned(),
         Step::Shutdown { .. } => "shutting down".to_owned(),
-        Step::Stop => "stopping".to_owned(),
+        Step::Stop { .. } => "stopping".to_owned(),
         Step::Destroy { .. } => format!("destroying {place}"),
     })
 }
@@ -97,12 +97,15 @@ pub(crate) async fn perform(
             return power::switch(engine, place, guest.request(Method::Post, &["status", "start"]), true).await;
         }
         Step::Resume => guest.request(Method::Post, &["status", "resume"]),
-        Step::Shutdown { .. } | Step::Stop if !client.is_running(&guest).await? => return Ok(Vec::new()),
+        Step::Stop { was_running } if (is_repeat || !was_running) && !client.is_running(&guest).await? => {
+            return Ok(Vec::new());
+        }
+        Step::Shutdown { .. } if !client.is_running(&guest).await? => return Ok(Vec::new()),
         Step::Shutdown { forcing } => {
             let request = guest.request(Method::Post, &["status", "shutdown"]);
             return power::switch(engine, place, request.with_all(forcing.then_some(("forceStop", 1))), false).await;
         }
-        Step::Stop => {
+        Step::Stop { .. } => {
             return power::switch(engine, place, guest.request(Method::Post, &["status", "stop"]), false).await;
         }
         // Without `purge`, backup and HA entries would lie in wait for the next guest on this id.

@@ -20,7 +20,9 @@ async fn a_vm_moves_live_and_a_container_with_one_restart() {
         let data = lab.sim.write_to(100, slot);
         let (plan, report) = lab.achieve(&on("pve2"), &with_leave("migrate")).await;
         assert_eq!((plan.guests[0].restarts, report.guests[0].node.as_deref()), (switch == "restart", Some("pve2")));
-        assert!(matches!(lab.writes().as_slice(), [only] if only.params.contains_key(switch)), "{:#?}", lab.writes());
+        let beyond_mark: Vec<_> =
+            lab.writes().into_iter().filter(|it| !it.params.contains_key("description")).collect();
+        assert!(matches!(&*beyond_mark, [only] if only.params.contains_key(switch)), "{beyond_mark:#?}");
         assert!(lab.is_running(100).await && lab.sim.content_of(100, slot) == data);
         lab.assert_no_orphans().await;
     }

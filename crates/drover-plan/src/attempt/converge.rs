@@ -76,7 +76,8 @@ impl Turn<'_> {
     }
 
     fn stop(self, work: &Convergence) -> Option<Decision> {
-        let step = if work.power.is_hard { Step::Stop } else { Step::Shutdown { forcing: false } };
+        let step =
+            if work.power.is_hard { Step::Stop { was_running: true } } else { Step::Shutdown { forcing: false } };
         self.once(Milestone::Stopped, step).filter(|_| self.progress.is_running)
     }
 

@@ -9,7 +9,7 @@ use crate::mark::{CONFIGURE, Memo};
 
 impl Turn<'_> {
     /// `approved` are the volumes that the plan showed.
-    pub(super) fn destroy(self, hard: bool, approved: &BTreeSet<String>) -> Decision {
+    pub(super) fn destroy(self, stop: Step, approved: &BTreeSet<String>) -> Decision {
         let mut owned = self.config.owned_volumes(self.place.kind).into_iter().filter(|_| !self.mark.owes(CONFIGURE));
         if let Some((_, name, _)) = owned.find(|(slot, name, _)| !approved.contains(name) && !approved.contains(slot)) {
             return give_up(format!("it got {name} after the plan was made; run again to see a new plan"));
@@ -17,7 +17,7 @@ impl Turn<'_> {
         if self.config.is_on("protection") {
             return give_up(format!("{} is protected", self.place));
         }
-        self.once(Milestone::Stopped, if hard { Step::Stop } else { Step::Shutdown { forcing: true } })
+        self.once(Milestone::Stopped, stop)
             .filter(|_| !self.config.is_on("template"))
             .or_else(|| self.sweep_all_seeds())
             .unwrap_or_else(|| self.removal())

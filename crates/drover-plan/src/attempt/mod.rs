@@ -162,7 +162,10 @@ impl<'a> Attempt<'a> {
                 }
                 decision
             }
-            Work::Destroy { hard, volumes } => turn.destroy(*hard, volumes),
+            Work::Destroy { hard: true, was_running, volumes } => {
+                turn.destroy(Step::Stop { was_running: *was_running }, volumes)
+            }
+            Work::Destroy { volumes, .. } => turn.destroy(Step::Shutdown { forcing: true }, volumes),
             Work::Discard => turn.discard(),
             Work::Adopt { .. } => turn.tag(&index_tag(&mark.fleet)).unwrap_or_else(|| Next::Done(Vec::new()).into()),
         }
@@ -214,7 +217,7 @@ impl<'a> Attempt<'a> {
                 (progress.is_established, progress.is_vouched_for) = (true, true)
             }
             Step::Start => progress.is_running = true,
-            Step::Shutdown { .. } | Step::Stop => progress.is_running = false,
+            Step::Shutdown { .. } | Step::Stop { .. } => progress.is_running = false,
             _ => {}
         }
     }
@@ -260,7 +263,7 @@ impl<'a> Attempt<'a> {
             Step::Configure { writes, .. } if is_answered && self.place.kind == GuestKind::Qemu => {
                 self.progress.half_written.extend(writes.keys().cloned());
             }
-            Step::Migrate { .. } | Step::Shutdown { .. } | Step::Stop => self.progress.is_in_doubt = true,
+            Step::Migrate { .. } | Step::Shutdown { .. } | Step::Stop { .. } => self.progress.is_in_doubt = true,
             _ => {}
         }
     }

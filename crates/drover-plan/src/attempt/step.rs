@@ -112,7 +112,10 @@ pub enum Step {
     Shutdown {
         forcing: bool,
     },
-    Stop,
+    /// Unless the guest `was_running` when last seen, it is asked first.
+    Stop {
+        was_running: bool,
+    },
     Destroy {
         storages: Vec<String>,
     },

@@ -22,6 +22,8 @@ pub(crate) fn destroy(context: &Context, found: &Found, key: &str, origin: Origi
     volumes.extend(unmade.map(|(slot, _)| slot.to_owned()));
     draft.problems.extend(protected(found, "Proxmox would refuse to destroy it", origin));
     draft.problems.extend(lasting_lock(found, origin));
-    draft.assign(mark, &listed.place, Work::Destroy { hard: context.goal.hard, volumes });
+    let hard = context.goal.hard;
+    let was_running = hard && context.view.live(listed).running == Some(true);
+    draft.assign(mark, &listed.place, Work::Destroy { hard, was_running, volumes });
     draft
 }

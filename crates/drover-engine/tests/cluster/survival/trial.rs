@@ -235,17 +235,32 @@ impl Site {
                 self.sim.call("PUT", &format!("/cluster/ha/resources/{sid}"), &[("state", state)]).await.unwrap();
                 has_acted = true;
             }
+            if let Some(vmid) = command.strip_prefix("pvesm list STORAGE --vmid ") {
+                has_acted |= self.free_cloud_init_drive(vmid).await;
+            }
             let ["qm" | "pct", verb, vmid] = command.split(' ').collect::<Vec<_>>()[..] else { continue };
             let vmid = vmid.parse().unwrap();
             let guest = picture::guests(&self.sim).await.into_iter().find(|guest| guest.vmid == vmid);
             match (verb, guest) {
                 ("unlock", _) => self.sim.unlock(vmid),
-                ("destroy", Some(guest)) => drop(self.sim.call("DELETE", &guest.path, &[]).await),
+                ("destroy", Some(guest)) => {
+                    self.sim.call("DELETE", &guest.path, &[]).await.ok();
+                    self.strangers.lock().unwrap().edits.retain(|(edited, ..)| *edited != vmid);
+                }
                 _ => continue,
             }
             has_acted = true;
         }
         has_acted
+    }
+
+    /// It is the one volume with a fixed name, so no other can be in the way.
+    async fn free_cloud_init_drive(&self, vmid: &str) -> bool {
+        let name = format!("vm-{vmid}-cloudinit");
+        let Some(volume) = self.sim.volumes().into_iter().find(|it| it.volid.contains(&name)) else { return false };
+        let (node, storage) = (volume.node.as_deref().unwrap_or("pve1"), volume.volid.split(':').next().unwrap());
+        let path = format!("/nodes/{node}/storage/{storage}/content/{}", volume.volid.replace('/', "%2F"));
+        self.sim.call("DELETE", &path, &[]).await.is_ok()
     }
 
     /// Plans and applies as a new process would, and gives the number of its writes.
