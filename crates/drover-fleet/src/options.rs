@@ -75,14 +75,24 @@ fn option(reader: &mut Reader<'_>, field: &Field, scope: &Scope, images: &Images
         }))?),
         _ => {
             let text = scalar(reader, &value, "this option")?;
-            if is_drive(field.name()) && text.value.starts_with("http") {
-                let help = "put `NAME: {url: ...}` under `images`, and `{image: NAME}` here";
-                reader.refuse_url(&text, &format!("`{}` takes a volume", field.name()), help)?;
-            }
+            check_not_a_url(reader, field.name(), &text)?;
             Written::Text(text.value)
         }
     };
     Ok(Some(WrittenOption::new(key, Sourced::new(written, value.origin))))
+}
+
+/// Refuses a URL where a volume belongs, before any message can repeat its login.
+fn check_not_a_url(reader: &mut Reader<'_>, key: &str, text: &Sourced<String>) -> Outcome<()> {
+    let usage = match key {
+        _ if key == "ostemplate" || key == "import-from" || is_drive(key) && text.value.contains("import-from=") => {
+            "`image: NAME` on the guest"
+        }
+        _ if is_drive(key) && text.value.starts_with("http") => "`{image: NAME}` here",
+        _ => return Ok(()),
+    };
+    let help = format!("put `NAME: {{url: ...}}` under `images`, and {usage}");
+    reader.refuse_url(text, &format!("`{key}` takes a volume"), &help)
 }
 
 /// Warns of `description: ticket #12`. A comment that is meant as one has a space after its `#`.
@@ -121,7 +131,11 @@ pub(crate) fn property(reader: &mut Reader<'_>, field: &Field) -> Outcome<Writte
         Content::List(items) => {
             Written::List(all(items.iter().map(|item| scalar(reader, item, "an item of this list")))?)
         }
-        _ => Written::Text(scalar(reader, &field.value, "a property")?.value),
+        _ => {
+            let text = scalar(reader, &field.value, "a property")?;
+            check_not_a_url(reader, field.name(), &text)?;
+            Written::Text(text.value)
+        }
     };
     Ok(WrittenOption::new(key(field), Sourced::new(written, field.value.origin)))
 }

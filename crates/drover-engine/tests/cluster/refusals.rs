@@ -44,6 +44,7 @@ async fn each_foreseeable_fault_of_a_new_guest_is_one_error() {
         ("clone: debian-13, scsi0: {import-from: 'local:import/a.qcow2'}", "slot-conflict"),
         ("clone: debian-13, full: false, scsi0: {format: raw}", "cannot-link"),
         ("clone: debian-13, full: false, storage: lvm", "unknown-storage"),
+        ("$CT, net0: {name: eth0, bridge: vmbr0}, net1: {name: eth0, bridge: vmbr0}", "slot-conflict"),
         ("force: 1", "action-parameter"),
         (&long, "description-too-long"),
     ] {

@@ -2,6 +2,8 @@
 //!
 //! `DROVER_TEST_SEEDS=0..10000` runs other schedules than the first 500, and `DROVER_TEST_SEEDS=7` replays one.
 
+#![expect(clippy::print_stdout, reason = "counts and traces, which show with `--nocapture`")]
+
 mod picture;
 mod stories;
 mod trial;

@@ -44,3 +44,15 @@ fn only_a_drive_takes_an_image() {
     assert_eq!(result.guests(), [r#"g: cdrom={image=Url("u")} net0={image=i}"#]);
     assert_eq!(load("guests: {g: {ide2: {image: i}}}").problems(), ["1: there is no image `i`"]);
 }
+
+#[test]
+fn a_url_is_no_volume() {
+    for (key, option) in [
+        ("ostemplate", "ostemplate: 'https://u:secret@example.org/a.tar.zst'"),
+        ("scsi0", "scsi0: 'local-lvm:0,import-from=https://example.org/a.qcow2'"),
+        ("import-from", "scsi0: {import-from: 'https://example.org/a.qcow2'}"),
+    ] {
+        let problems = load(&format!("guests: {{g: {{{option}}}}}")).problems();
+        assert_eq!(problems, [format!("1: `{key}` takes a volume, not a URL")]);
+    }
+}

@@ -20,7 +20,7 @@ impl Editor<'_> {
             ],
             GuestKind::Lxc => [
                 self.shared("mount path", |key| self.property(key, "mp").map(|path| path.trim_matches('/').to_owned())),
-                None,
+                self.shared("interface name", |key| self.property(key, "name").filter(|_| key.starts_with("net"))),
                 None,
             ],
         };
@@ -101,7 +101,7 @@ impl Editor<'_> {
             [key].into_iter().chain(bound.split(" and ")).filter(|key| self.edit.writes.contains_key(*key));
         let written = involved.next().filter(|_| value > most)?;
         let origin = self.origin_of(written)?;
-        let problem = Diagnostic::error("invalid-value", format!("`{key}` is more than the {bound} allow"));
+        let problem = Diagnostic::error("invalid-value", format!("`{key}` is too high for the {bound}"));
         Some(problem.at(origin, format!("`{key}` would be {value}, and may be {most} at most")))
     }
 

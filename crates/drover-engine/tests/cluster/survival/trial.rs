@@ -276,7 +276,9 @@ impl Site {
         let engine = Engine::new(wire.client(Credentials::password("root@pam", &self.sim.password()).unwrap()));
         let name = fastrand::alphabetic();
         let tell = |event: drover_engine::Event| {
-            self.is_traced.then(|| println!("{name} {}: {}", event.guest, event.text)).unwrap_or_default()
+            if self.is_traced {
+                println!("{name} {}: {}", event.guest, event.text);
+            }
         };
         let work = async {
             let plan = engine.plan(wanted, goal).await.map_err(|error| error.to_string())?;
