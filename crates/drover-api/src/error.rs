@@ -220,7 +220,9 @@ impl Error {
     /// Whether a volume could not be made because its storage has one of that name.
     pub fn is_of_volume_in_the_way(&self) -> bool {
         let subjects = ["disk image '", "Logical Volume \"", "dataset already", "rbd create"];
-        self.0.kind == ErrorKind::AlreadyExists && subjects.iter().any(|subject| self.0.message.contains(subject))
+        let is_named = subjects.iter().any(|subject| self.0.message.contains(subject));
+        let is_logged = self.0.log.iter().any(|line| line.ends_with(" already exists"));
+        self.0.kind == ErrorKind::AlreadyExists && is_named || self.0.message == "migration aborted" && is_logged
     }
 
     /// The end of the failed task's log, after any earlier lines that tell of a fault.

@@ -241,12 +241,11 @@ impl<'a> Worker<'a> {
         if self.patience.allows_another().await {
             return self.look().await;
         }
-        let removal = if is_half_made { format!(" and `{}`", place.command("destroy")) } else { String::new() };
+        let unlocking = || format!("run `{}` on {}", place.command("unlock"), place.node);
         Err(Failure::Own(format!(
             "{place} is locked ({lock}), and no task can be seen at work on it. If there is none, it is what a dead \
-             worker left half done: run `{}`{removal} on {}, then run drover again",
-            place.command("unlock"),
-            place.node,
+             worker left half done: {}, then run drover again",
+            if is_half_made { place.removal_advice() } else { unlocking() },
         )))
     }
 

@@ -193,6 +193,7 @@ fn by_vmid(rows: Vec<GuestRow>) -> BTreeMap<u32, Listed> {
         memory: row.maxmem.unwrap_or_default(),
         tags: row.tags,
         pool: row.pool,
+        lock: row.lock,
         is_managed: row.hastate.is_some_and(|state| state != "ignored"),
     };
     rows.into_iter().map(|row| (row.vmid, listed(row))).collect()

@@ -168,7 +168,7 @@ pub(crate) fn take<'a>(context: &Context<'a>) -> Option<Census<'a>> {
         }
     }
 
-    problems.extend(respelled_fleet(wanted, &owners));
+    problems.extend(respelled_fleet(wanted, &owners).into_iter().chain(remains(context, &owners)));
 
     let whereabouts = |guest: &WantedGuest| {
         let mut found = ours.remove(&guest.key.value).unwrap_or_default();
@@ -181,6 +181,18 @@ pub(crate) fn take<'a>(context: &Context<'a>) -> Option<Census<'a>> {
     let whereabouts = wanted.guests.iter().map(whereabouts).collect();
     wanted.unreadable.iter().for_each(|key| drop(ours.remove(key)));
     Some(Census { whereabouts, strays: ours.into_values().flatten().collect(), problems })
+}
+
+/// Warns of what a dead worker may have left with no mark, where no step of this run would meet it.
+fn remains<'a>(context: &Context<'a>, owners: &BTreeMap<u32, Owner>) -> Vec<Diagnostic> {
+    let warning = |listed: &'a Listed| {
+        let (place, lock) = (&listed.place, context.view.live(listed).lock.as_deref()?);
+        let is_half_made = context.goal.destroys() && matches!(owners.get(&place.vmid), Some(Owner::Stub));
+        let warning = Diagnostic::warning("remains", format!("{place} is locked ({lock}), and has no mark"));
+        let help = format!("if no task is at work on it, it is what a dead worker left: {}", place.removal_advice());
+        (is_half_made || lock == "destroyed").then(|| warning.help(help))
+    };
+    context.view.snapshot.guests.values().filter_map(warning).collect()
 }
 
 /// A fleet whose name was retyped would make all its guests a second time.

@@ -50,7 +50,8 @@ impl<'a> Numbering<'a> {
             candidates.by_ref().take(LONGEST_WALK).filter(|vmid| !self.reserved.contains(vmid)).find_map(|vmid| {
                 match context.view.snapshot.guests.get(&vmid).map(|listed| context.owner(listed)) {
                     Some(Owner::Fleet(found)) if found.mark.guest == key => Some((vmid, Some(found))),
-                    None | Some(Owner::Stub | Owner::Unread) => Some((vmid, None)),
+                    // One that cannot be read may be another run's. The run looks again, and moves on if it is not.
+                    None | Some(Owner::Stub | Owner::Unread | Owner::Unreachable) => Some((vmid, None)),
                     _ => None,
                 }
             });

@@ -49,6 +49,11 @@ impl Place {
         format!("if no task is at work on {}, `{}` on {} clears its lock", self.vmid, self.command("unlock"), self.node)
     }
 
+    /// What to do about a locked guest that Proxmox was making or removing.
+    pub fn removal_advice(&self) -> String {
+        format!("run `{}` and `{} --purge` on {}", self.command("unlock"), self.command("destroy"), self.node)
+    }
+
     /// What to do about a volume that has the name which a new one needs.
     pub fn leftover_advice(&self) -> String {
         format!(
@@ -79,6 +84,7 @@ pub struct Listed {
     pub pool: Option<String>,
     /// Whether the HA manager looks after it. Only the cluster's list tells.
     pub is_managed: bool,
+    pub lock: Option<String>,
 }
 
 /// One request that the planner needs the answer to.

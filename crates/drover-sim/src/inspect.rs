@@ -37,8 +37,8 @@ impl Simulator {
         volumes.collect()
     }
 
-    /// How often the loss of the quorum has failed an operation that was under way. Like Proxmox, the simulator may
-    /// then leave a lock, or a volume that no config names.
+    /// How often an operation has failed where Proxmox does not clean up: on losing the quorum, or in the middle of a
+    /// container's migration. The simulator may then leave a lock, or a volume that no config names.
     pub fn operations_cut_short(&self) -> usize {
         lock(&self.backend.state).cluster.cut_short
     }

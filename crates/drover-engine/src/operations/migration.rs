@@ -4,8 +4,8 @@ use drover_api::Method;
 use drover_plan::internal::{Journey, Place};
 use drover_schema::GuestKind;
 
-use super::power::{Status, await_ha};
-use super::{is_passed_to_ha, reach};
+use super::is_passed_to_ha;
+use super::power::{Status, ask, await_ha};
 use crate::Engine;
 use crate::failure::Failure;
 use crate::observe::guest_ref;
@@ -24,7 +24,7 @@ pub(super) async fn migrate(
     let pairs: Vec<String> = journey.storages.iter().map(|(from, to)| format!("{from}:{to}")).collect();
     let request = guest_ref(place).request(Method::Post, &["migrate"]).with("target", &journey.node);
     let request = request.with_all(while_running.iter().filter(|_| is_running).map(|switch| (*switch, 1)));
-    let end = reach(client, &request.with_all((!pairs.is_empty()).then(|| (storages, pairs.join(","))))).await?;
+    let end = ask(client, place, &request.with_all((!pairs.is_empty()).then(|| (storages, pairs.join(","))))).await?;
     if is_passed_to_ha(&end) {
         let has_arrived = async || {
             let row = client.resources().await?.guests.into_iter().find(|row| row.vmid == place.vmid);

@@ -1,6 +1,6 @@
 //! Starting and stopping, by Proxmox itself or through its HA manager.
 
-use drover_api::{Client, Error, Method, Request};
+use drover_api::{Client, Error, Method, Request, TaskEnd};
 use drover_plan::internal::Place;
 
 use super::{is_passed_to_ha, reach};
@@ -40,16 +40,21 @@ fn given_up(place: &Place) -> Failure {
     ))
 }
 
+/// Runs a request that is passed to the HA manager if that looks after the guest.
+pub(super) async fn ask(client: &Client, place: &Place, request: &Request) -> Result<TaskEnd, Failure> {
+    match reach(client, request).await {
+        Err(error) if error.log().iter().any(|line| line.contains("in error state")) => Err(given_up(place)),
+        end => Ok(end?),
+    }
+}
+
 pub(super) async fn switch(
     engine: &Engine,
     place: &Place,
     request: Request,
     to_running: bool,
 ) -> Result<Vec<String>, Failure> {
-    let end = match reach(&engine.client, &request).await {
-        Err(error) if error.log().iter().any(|line| line.contains("in error state")) => return Err(given_up(place)),
-        end => end?,
-    };
+    let end = ask(&engine.client, place, &request).await?;
     if is_passed_to_ha(&end) {
         let is_done = async || {
             let status = Status::of(&engine.client, place).await?.check(place)?;

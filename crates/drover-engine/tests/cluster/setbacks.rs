@@ -153,7 +153,7 @@ async fn a_stale_lock_is_reported_with_the_commands_that_clear_it() {
     lab.call("POST /nodes/pve2/qemu", &[("vmid", "100"), ("description", mark)]).await;
     lab.on(100, "PUT /config", &[("lock", "clone")]).await;
     let reason = lab.run(&lab.plan(&fleet("a: {vmid: 100}")).await).await.guests.remove(0).reason.unwrap();
-    assert!(reason.contains("run `qm unlock 100` and `qm destroy 100` on pve2"), "{reason}");
+    assert!(reason.contains("run `qm unlock 100` and `qm destroy 100 --purge` on pve2"), "{reason}");
 
     lab.call("POST /nodes/pve1/lxc", &[("vmid", "800"), ("ostemplate", OSTEMPLATE), ("rootfs", "local-lvm:1")]).await;
     lab.on(800, "POST /template", &[]).await;

@@ -9,6 +9,8 @@ mod stories;
 mod trial;
 mod wire;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use drover_sim::Release;
 
 use self::stories::{Story, stories};
@@ -26,7 +28,8 @@ fn trials(stories: &[Story]) -> Vec<Trial<'_>> {
 
 fn undergo(trials: &[Trial], seed: u64) -> Result<Survival, String> {
     let trial = &trials[seed as usize % trials.len()];
-    let outcome = trial.undergo(&Ordeal::drawn(seed));
+    let outcome = catch_unwind(AssertUnwindSafe(|| trial.undergo(&Ordeal::drawn(seed))));
+    let outcome = outcome.unwrap_or_else(|_| Err("a panic".to_owned()));
     outcome.map_err(|why| format!("DROVER_TEST_SEEDS={seed} replays this: {trial}: {why}"))
 }
 
@@ -104,4 +107,14 @@ fn a_seed_replays_its_schedule() {
     let trial = Trial::new(&stories[1], Release::V9);
     let [first, second, other] = [3, 3, 4].map(|seed| trial.undergo(&Ordeal::drawn(seed)));
     assert!(first == second && first != other, "{first:?} {second:?} {other:?}");
+}
+
+/// Each once found a fault that the first 500 do not reach. A change to the engine may move a seed off its fault.
+#[test]
+fn rare_schedules_end_in_the_fleet() {
+    let stories = stories();
+    let trials = trials(&stories);
+    for seed in [535, 1995, 2431, 2525, 2745, 3343, 3554, 4124, 6459, 6999, 8686] {
+        undergo(&trials, seed).unwrap();
+    }
 }

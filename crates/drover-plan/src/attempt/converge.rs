@@ -101,7 +101,13 @@ impl Turn<'_> {
     }
 
     fn start(self, work: &Convergence) -> Option<Decision> {
-        let should_run = work.power.wanted.unwrap_or(self.mark.owes(START) || self.mark.owes(RESTART));
+        // Another run may have shut the guest down, or struck out the note that this one has.
+        let has_stopped_it = !self.progress.lacks(&Milestone::Stopped);
+        if self.mark.owes(RESTART) && !has_stopped_it && self.progress.lacks(&Milestone::Checked) {
+            return Some(Decision { next: Next::Settle, reaches: vec![Milestone::Checked] });
+        }
+        let should_run =
+            work.power.wanted.unwrap_or(has_stopped_it || self.mark.owes(START) || self.mark.owes(RESTART));
         match self.progress.is_running {
             true => self.once(Milestone::Started, Step::Resume).filter(|_| work.power.resumes),
             false if !should_run => None,

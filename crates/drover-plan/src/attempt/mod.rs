@@ -228,6 +228,7 @@ impl<'a> Attempt<'a> {
 
     pub fn settled(&mut self, is_running: bool) {
         (self.progress.is_running, self.progress.is_in_doubt) = (is_running, false);
+        self.progress.reached.extend(self.progress.underway.drain(..));
     }
 
     /// Takes the sight of the guest that is to be cloned, and says why not if that is not the one meant.

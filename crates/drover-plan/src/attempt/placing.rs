@@ -33,8 +33,12 @@ impl Turn<'_> {
     pub(super) fn travel(self, work: &Convergence) -> Option<Decision> {
         let journey = self.due_journey(work)?;
         let step = Step::Migrate { journey: journey.clone(), is_running: self.progress.is_running };
-        self.once(Milestone::Migrated, step)
-            .or_else(|| Some(give_up(format!("it was moved to {}, and is on {} now", journey.node, self.place.node))))
+        self.once(Milestone::Migrated, step).or_else(|| {
+            Some(give_up(format!(
+                "it was moved to {}, and is on {} now; run again to see a new plan",
+                journey.node, self.place.node
+            )))
+        })
     }
 
     /// A device that is to go anyway must not stand in the way.

@@ -27,6 +27,8 @@ pub(super) enum Milestone {
     /// The position among all of the job's HA steps.
     Ha(usize),
     Stopped,
+    /// Its power state has been read since the mark said that it is to be restarted.
+    Checked,
     Started,
     Converted,
     Cleared,

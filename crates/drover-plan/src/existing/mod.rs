@@ -56,6 +56,9 @@ impl<'a> Planner<'a> {
         work.target.leave.restarts |= renewal.is_some();
         (work.power.restarts, work.power.is_hard) = (renewal.is_some(), renewal.is_some() && context.goal.hard);
         let is_in_place = self.relocate(guest, found, standing.as_ref(), &mut work, &mut draft);
+        if draft.plan.action == Action::Blocked {
+            return draft;
+        }
         let (present, rebuild) = renewal.map(|it| (it.config, it.rebuild)).unzip();
         work.rebuild = rebuild;
         let outcome = comparison::compare(view, found, present, &mut work, &mut draft);
@@ -220,7 +223,10 @@ fn conclude(guest: &WantedGuest, found: &Found, mut work: Convergence, mut draft
         _ if work.rebuild.is_some() => (Action::Rebuild, draft.plan.reason.as_deref()),
         _ if is_in_making => (Action::Finish, Some("Proxmox is still making it")),
         _ if mark.is_unfinished() => (Action::Finish, Some("an earlier run did not finish it")),
-        None if draft.plan.changes.is_empty() && !draft.plan.restarts => return draft,
+        None if draft.plan.changes.is_empty() && !draft.plan.restarts => {
+            draft.problems.extend(refusals::idle_lock(found, guest.key.origin));
+            return draft;
+        }
         reason => (Action::Update, reason),
     };
     (draft.plan.action, draft.plan.reason) = (action, reason.map(str::to_owned));

@@ -47,6 +47,13 @@ pub(super) fn lasting_lock(found: &Found, origin: Origin) -> Option<Diagnostic> 
     Some(locked(&found.listed.place, lock, origin))
 }
 
+/// The warning for the lock of a move, on a guest that this run has no work on and so does not wait for.
+pub(super) fn idle_lock(found: &Found, origin: Origin) -> Option<Diagnostic> {
+    let (place, lock) = (&found.listed.place, found.config.passing_lock()?);
+    let warning = Diagnostic::warning("locked", format!("{place} is locked ({lock})"));
+    Some(warning.at(origin, "it is as wanted otherwise").help(place.unlock_advice()))
+}
+
 pub(crate) fn locked(place: &Place, lock: &str, origin: Origin) -> Diagnostic {
     let help = match lock {
         "suspended" => "it is hibernated; resume it first, with `state: running` and no other change".to_owned(),

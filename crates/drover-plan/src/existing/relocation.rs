@@ -14,7 +14,7 @@ use crate::placement::allows;
 use crate::planner::Planner;
 use crate::snapshot::Observed;
 use crate::target::Target;
-use crate::{Change, Diagnostic, Difference, Effect, Origin, WantedGuest};
+use crate::{Action, Change, Diagnostic, Difference, Effect, Origin, WantedGuest};
 
 /// Why a guest should not be where it is.
 struct Misplacement {
@@ -88,7 +88,12 @@ impl<'a> Planner<'a> {
             (departure.plan(&mut problems), problems, target)
         });
         let Some((journey, problems, target)) = ways.min_by_key(|(_, problems, _)| problems.len()) else {
-            return stay(here, misplacement, "no node that it could go to can be reached", draft);
+            let why = "no node that it could go to can be reached";
+            if is_new {
+                (draft.plan.action, draft.plan.reason) = (Action::Blocked, Some(why.to_owned()));
+                return false;
+            }
+            return stay(here, misplacement, why, draft);
         };
         draft.problems.extend(problems);
         let restarts = is_running && (journey.is_cold || found.listed.place.kind == GuestKind::Lxc);

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use drover_plan::Mark;
-use drover_sim::{Content, Simulator};
+use drover_sim::{Content, Simulator, StoredVolume};
 use serde_json::Value;
 
-use super::wire::Strangers;
+use super::wire::{STRANGERS_NAME, Strangers};
 
 /// What the slots held before the story began, such as `vm scsi1`.
 pub(super) type Data = HashMap<Content, String>;
@@ -19,6 +19,13 @@ pub(super) struct Guest {
     name: String,
     row: Value,
     config: BTreeMap<String, String>,
+}
+
+impl Guest {
+    pub(super) fn uses(&self, volume: &StoredVolume) -> bool {
+        let is_near = volume.node.as_ref().is_none_or(|node| self.row["node"] == **node);
+        is_near && self.config.values().any(|text| text.split(',').any(|part| is_same(part, &volume.volid)))
+    }
 }
 
 fn text(value: &Value) -> String {
@@ -57,9 +64,9 @@ pub(super) async fn fill(sim: &Simulator) -> Data {
 }
 
 /// One line for each fact. A guest that is there twice has its lines twice.
-pub(super) async fn take(sim: &Simulator, data: &Data, strangers: &BTreeMap<u32, String>) -> Vec<String> {
+pub(super) async fn take(sim: &Simulator, data: &Data) -> Vec<String> {
     let (guests, mut lines) = (guests(sim).await, Vec::new());
-    for guest in guests.iter().filter(|guest| !strangers.contains_key(&guest.vmid)) {
+    for guest in guests.iter().filter(|guest| guest.config.get("name").is_none_or(|name| name != STRANGERS_NAME)) {
         let Guest { name, row, path, .. } = guest;
         let status = get(sim, &format!("{path}/status/current")).await;
         lines.push(format!(
@@ -80,11 +87,8 @@ pub(super) async fn take(sim: &Simulator, data: &Data, strangers: &BTreeMap<u32,
         lines.extend(pending.map(|row| format!("{name}: {} is pending", row["key"])));
     }
     for volume in sim.volumes() {
-        let is_used = |guest: &Guest| {
-            let is_near = volume.node.as_ref().is_none_or(|node| guest.row["node"] == **node);
-            is_near && guest.config.values().any(|text| text.split(',').any(|part| is_same(part, &volume.volid)))
-        };
-        if (volume.owner.is_some() || volume.volid.contains("seed")) && !guests.iter().any(is_used) {
+        if (volume.owner.is_some() || volume.volid.contains("seed")) && !guests.iter().any(|guest| guest.uses(&volume))
+        {
             lines.push(format!("orphan: {} on {:?}", volume.volid, volume.node));
         }
     }

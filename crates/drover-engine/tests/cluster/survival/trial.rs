@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use drover_api::Credentials;
 use drover_engine::{CancellationToken, Engine};
-use drover_plan::{Goal, Wanted};
-use drover_sim::{FaultKind, Release, Schedule, Settings, Simulator};
+use drover_plan::{Diagnostic, Goal, Wanted};
+use drover_sim::{FaultKind, Release, Schedule, Settings, Simulator, StoredVolume};
 use fastrand::Rng;
 use futures_util::future::join_all;
 
@@ -120,7 +120,7 @@ impl<'a> Trial<'a> {
             in_virtual_time(0, async {
                 let site = Site::new(self.story, self.release, &Ordeal::calm()).await;
                 let writes = site.run(&self.story.wanted, &self.story.goal, None, Sabotage::None).await.unwrap();
-                let picture = picture::take(&site.sim, &site.data, &Default::default()).await;
+                let picture = picture::take(&site.sim, &site.data).await;
                 assert!(!picture.iter().any(|line| line.contains("orphan") || line.contains("todo=")), "{picture:#?}");
                 Calm { picture, writes }
             })
@@ -138,19 +138,18 @@ impl<'a> Trial<'a> {
 
     async fn judge(&self, site: &Site, ordeal: &Ordeal, expected: &[String]) -> Result<Survival, String> {
         let (Story { wanted, goal, .. }, faults) = (self.story, site.sim.dealt_faults());
-        let is_torn = site.sim.operations_cut_short() > 0 || faults.iter().any(|it| it.contains("KilledWorker"));
         let mut rounds = 0;
         while let Err(why) = site.run(wanted, goal, None, ordeal.sabotage).await {
             rounds += 1;
             // A task that was doomed before the rerun began may fail during it.
-            let has_cause = is_torn || faults.iter().any(|it| it.contains("FailedTask"));
+            let has_cause = site.is_torn() || faults.iter().any(|it| it.contains("FailedTask"));
             if !has_cause || rounds > MOST_ROUNDS_OF_ADVICE || !site.follow_advice(&why).await {
                 return Err(format!("the rerun failed: {why}"));
             }
         }
         let strangers = std::mem::replace(&mut *site.strangers.lock().unwrap(), Strangers::new(0));
-        let mut found = picture::take(&site.sim, &site.data, &strangers.guests).await;
-        let has_debris = found.extract_if(.., |line| is_torn && line.starts_with("orphan")).count() > 0;
+        let mut found = picture::take(&site.sim, &site.data).await;
+        let has_debris = found.extract_if(.., |line| site.is_torn() && line.starts_with("orphan")).count() > 0;
         if found != expected {
             let only = |these: &[String], those: &[String]| {
                 let count = |lines: &[String], line| lines.iter().filter(|it| *it == line).count();
@@ -223,6 +222,11 @@ impl Site {
         outcomes.into_iter().find(|it| it.as_ref().is_err_and(|why| why == ENDLESS)).transpose().map(drop)
     }
 
+    /// Whether Proxmox's own work has been cut short.
+    fn is_torn(&self) -> bool {
+        self.sim.operations_cut_short() > 0 || self.sim.dealt_faults().iter().any(|it| it.contains("KilledWorker"))
+    }
+
     /// Runs the commands that a message names, and says whether there were any.
     async fn follow_advice(&self, message: &str) -> bool {
         // Proxmox renames a template's volume before it writes the config. Cut short between the two, it ruins it.
@@ -238,13 +242,16 @@ impl Site {
             if let Some(vmid) = command.strip_prefix("pvesm list STORAGE --vmid ") {
                 has_acted |= self.free_cloud_init_drive(vmid).await;
             }
-            let ["qm" | "pct", verb, vmid] = command.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let ["qm" | "pct", verb, vmid, ref flags @ ..] = command.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
             let vmid = vmid.parse().unwrap();
             let guest = picture::guests(&self.sim).await.into_iter().find(|guest| guest.vmid == vmid);
             match (verb, guest) {
                 ("unlock", _) => self.sim.unlock(vmid),
                 ("destroy", Some(guest)) => {
-                    self.sim.call("DELETE", &guest.path, &[]).await.ok();
+                    let purge = if flags == ["--purge"] { "1" } else { "0" };
+                    self.sim.call("DELETE", &guest.path, &[("purge", purge)]).await.ok();
                     self.strangers.lock().unwrap().edits.retain(|(edited, ..)| *edited != vmid);
                 }
                 _ => continue,
@@ -257,10 +264,16 @@ impl Site {
     /// It is the one volume with a fixed name, so no other can be in the way.
     async fn free_cloud_init_drive(&self, vmid: &str) -> bool {
         let name = format!("vm-{vmid}-cloudinit");
-        let Some(volume) = self.sim.volumes().into_iter().find(|it| it.volid.contains(&name)) else { return false };
+        let guest = picture::guests(&self.sim).await.into_iter().find(|guest| guest.vmid.to_string() == vmid);
+        let is_left =
+            |it: &StoredVolume| it.volid.contains(&name) && guest.as_ref().is_none_or(|guest| !guest.uses(it));
+        let Some(volume) = self.sim.volumes().into_iter().find(is_left) else { return false };
         let (node, storage) = (volume.node.as_deref().unwrap_or("pve1"), volume.volid.split(':').next().unwrap());
-        let path = format!("/nodes/{node}/storage/{storage}/content/{}", volume.volid.replace('/', "%2F"));
-        self.sim.call("DELETE", &path, &[]).await.is_ok()
+        self.sim
+            .call("DELETE", &format!("/nodes/{node}/storage/{storage}/content/{}", volume.volid), &[])
+            .await
+            .unwrap();
+        true
     }
 
     /// Plans and applies as a new process would, and gives the number of its writes.
@@ -282,7 +295,8 @@ impl Site {
         };
         let work = async {
             let plan = engine.plan(wanted, goal).await.map_err(|error| error.to_string())?;
-            let errors = plan.diagnostics.iter().filter(|it| it.is_error());
+            let is_of_lock = |problem: &Diagnostic| matches!(problem.code, "locked" | "remains");
+            let errors = plan.diagnostics.iter().filter(|it| it.is_error() || is_of_lock(it) && self.is_torn());
             let mut faults: Vec<_> =
                 errors.map(|it| format!("{}: {} {:?}", it.guests.join(","), it.summary, it.help)).collect();
             let report = engine.apply(&plan, &wire.death, &tell).await;
@@ -290,6 +304,9 @@ impl Site {
                 let error = it.error.as_ref().map(|error| (error.message(), error.log().last()));
                 format!("{} {:?} while {:?}: {:?} {error:?}", it.key, it.outcome, it.step, it.reason)
             }));
+            // HA may start a guest that was down when the plan was made.
+            let is_pending = goal.restart && report.guests.iter().any(|it| !it.pending.is_empty());
+            faults.extend(is_pending.then(|| "a change is pending; run again to see a new plan".to_owned()));
             if faults.is_empty() { Ok(wire.writes.load(Ordering::Relaxed)) } else { Err(faults.join("; ")) }
         };
         tokio::time::timeout(LONGEST_RUN, work).await.unwrap_or_else(|_| Err(ENDLESS.to_owned()))

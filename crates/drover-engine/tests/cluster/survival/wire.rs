@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use drover_api::{Client, Connection, Credentials, Trust};
+use drover_api::{Client, Connection, Credentials, Pace, Trust};
 use drover_engine::CancellationToken;
 use drover_sim::Simulator;
 use fastrand::Rng;
 use hyper::{Method, Request, Response, header};
+
+pub(super) const STRANGERS_NAME: &str = "billing";
 
 /// What befalls a run at one write, by the number of its writes so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,8 +116,14 @@ impl Wire {
     }
 
     async fn take_vmid(&self, vmid: &str) {
-        if self.sim.call("POST", "/nodes/pve2/qemu", &[("vmid", vmid), ("name", "billing")]).await.is_ok() {
-            let config = self.sim.call("GET", &format!("/nodes/pve2/qemu/{vmid}/config"), &[]).await.unwrap();
+        if self.sim.call("POST", "/nodes/pve2/qemu", &[("vmid", vmid), ("name", STRANGERS_NAME)]).await.is_ok() {
+            let (path, pace) = (format!("/nodes/pve2/qemu/{vmid}/config"), Pace::begin());
+            let config = loop {
+                match self.sim.call("GET", &path, &[]).await {
+                    Err(outage) if outage.status == 595 => pace.pause().await,
+                    answer => break answer.unwrap(),
+                }
+            };
             self.strangers.lock().unwrap().guests.insert(vmid.parse().unwrap(), config["digest"].to_string());
         }
     }

@@ -91,3 +91,12 @@ async fn the_precondition_lists_allowed_nodes_among_those_not_allowed() {
     assert_eq!(ok!(Cluster::with_container("").await, "GET {CT}/migrate")["not-allowed-nodes"], json!({}));
     assert_has(&refused!(Cluster::of(Release::V8), "GET {CT}/migrate"), "501");
 }
+
+#[tokio::test]
+async fn a_cloud_init_drive_cannot_take_another_name() {
+    let cluster = Cluster::with_vm("scsi0=local-lvm:1 ide2=local-lvm:cloudinit").await;
+    ok!(cluster, "POST /nodes/pve2/storage/local-lvm/content vmid=100 filename=vm-100-cloudinit size=4M");
+    assert_eq!(refused!(cluster, "POST {VM}/migrate target=pve2"), "migration aborted");
+    assert_has(&cluster.last_log("qmigrate").await, "already exists");
+    assert_eq!(cluster.volumes_on("pve2", "local-lvm").await, ["local-lvm:vm-100-cloudinit"]);
+}

@@ -69,7 +69,8 @@ impl<'a> Transfer<'a> {
         Ok(Self { here, there, kind, map: StorageMap::of(here, kind)?, sent: BTreeMap::new() })
     }
 
-    /// A volume that is streamed keeps its name if that is free. One that QEMU mirrors gets the next one.
+    /// A volume that is streamed keeps its name if that is free, and must if the name tells what it is. One that QEMU
+    /// mirrors gets the next one.
     pub(super) async fn send(&mut self, volume: &str, is_streamed: bool) -> Outcome {
         let (owner, (storage, from, name)) = (self.here.vmid(), self.here.scope().parse_volume(volume)?);
         let storage = self.map.target(storage);
@@ -89,11 +90,17 @@ impl<'a> Transfer<'a> {
         let format = if is_supported { name.format() } else { "raw" };
         let new = NewVolume { storage, owner, format, size, is_cloud_init: false };
         let mut copy = self.there.allocate(new, &mut Vec::new()).await?;
+        let stem = name.file.split('.').next().unwrap_or_default();
+        let namesake = renaming::id_with_stem(&self.there.scope(), &copy, owner, stem)?;
+        let is_free = self.there.scope().volume(&self.there.node, &namesake).is_none();
+        if !is_free && (stem.ends_with("-cloudinit") || stem.contains("-state-")) {
+            self.there.discard(&[copy]).await;
+            super::log(self.here, &format!("[{}] volume '{namesake}' already exists", self.there.node));
+            fail!("storage migration for '{volume}' to storage '{storage}' failed - command failed: exit code 255");
+        }
         {
             let mut scope = self.there.scope();
-            let stem = name.file.split('.').next().unwrap_or_default();
-            let namesake = renaming::id_with_stem(&scope, &copy, owner, stem)?;
-            if is_streamed && scope.volume(&self.there.node, &namesake).is_none() {
+            if is_streamed && is_free {
                 renaming::rename(&mut scope, &copy, &namesake)?;
                 copy = namesake;
             }
@@ -112,13 +119,17 @@ impl<'a> Transfer<'a> {
             return self.there.discard(&self.sent.values().cloned().collect::<Vec<_>>()).await;
         }
         for copy in self.sent.values() {
+            self.here.scope().cut_short += 1;
             super::log(self.here, &format!("ERROR: found stale volume copy '{copy}' on node '{}'", self.there.node));
         }
     }
 
     pub(super) fn arrive(&self, mut config: Config) -> Outcome {
         config.rename_volumes(self.kind, &self.sent);
-        let (mut scope, vmid) = (self.there.scope(), self.here.vmid());
+        let vmid = self.here.vmid();
+        // First, so that a config which cannot be written stays where its volumes are.
+        self.here.scope().write_config(self.kind, vmid, &config)?;
+        let mut scope = self.there.scope();
         // A running VM writes until the last moment, so the copies are whole only now.
         for (volume, copy) in &self.sent {
             let source = scope.volume(&self.here.node, volume).cloned();
