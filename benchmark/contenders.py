@@ -80,6 +80,9 @@ def ansible(stage: Stage, is_parallel: bool) -> Iterator[Command]:
         steps = [known | {"state": "absent", "force": True}]
     loop = {} if is_parallel else {"loop": [vars(guest) for guest in case.guests]}
     tasks: list[dict[str, Any]] = [{"community.proxmox.proxmox": step} | loop for step in steps]
+    if case.work == Work.CREATE:
+        # The start fails for as long as the cluster's list cannot name the new guest.
+        tasks[1] |= {"register": "start", "until": "start is success", "retries": 60, "delay": 0}
     if case.work == Work.LIST:
         tasks = [{"community.proxmox.proxmox_vm_info": login, "register": "all"}, {"debug": {"var": "all"}}]
     python = str(places.program("ansible-new", "python"))
@@ -98,7 +101,10 @@ def salt_cloud(stage: Stage, is_parallel: bool) -> Iterator[Command]:
     case, cloud = stage.case, SaltCloud("builtin", stage.sim, stage.folder)
     profile = OPTIONS | {"technology": "lxc", "image": OSTEMPLATE, "rootfs": CREATION["rootfs"]}
     # The driver insists on an address, though with no deployment it never uses it.
-    cloud.configure(profile | {"ip_address": HOST, "password": "not-a-secret"})
+    profile |= {"ip_address": HOST, "password": "not-a-secret"}
+    # It looks for its tasks in a list that keeps 25 a node, and crashes if one has dropped out.
+    most_at_once = 20 * len(NODES) if case.work == Work.CREATE else case.count
+    cloud.configure(profile, pool_size=min(case.count, most_at_once))
     entries = [{guest.name: {"vmid": guest.vmid, "host": guest.node}} for guest in case.guests]
     words = {
         Work.DESTROY: ["-d", *(guest.name for guest in case.guests)],

@@ -30,7 +30,7 @@ class SaltCloud:
         self.configure(profile)
         return run_peer(self.sim, self.folder, *self.command(), *arguments)
 
-    def configure(self, profile: dict[str, object] | None) -> None:
+    def configure(self, profile: dict[str, object] | None, **settings: object) -> None:
         """The provider is named `lab`, and the profile `guest`."""
         # Grains would probe the network, and so would the search for an id.
         main = {"root_dir": str(self.folder), "user": getpass.getuser(), "id": "lab", "skip_grains": True}
@@ -38,7 +38,7 @@ class SaltCloud:
         files = {
             "master": main,
             "minion": main,
-            "cloud": main,
+            "cloud": main | settings,
             "cloud.providers": {"lab": {"driver": "proxmox", "user": self.sim.user} | self._login()},
             "cloud.profiles": {"guest": {"provider": "lab"} | profile} if profile else {},
         }

@@ -211,6 +211,7 @@ async fn start(call: &Call, sid: &str) {
     let mut scope = call.scope();
     let Some(service) = scope.ha.services.get_mut(sid) else { return };
     if is_running {
+        service.shunned_nodes.remove(&node);
         return service.failed_nodes.clear();
     }
     service.shunned_nodes.insert(node.clone());
