@@ -221,7 +221,7 @@ impl<'a> Worker<'a> {
         if is_dead {
             self.journal.finish(Vec::new());
             return Err(Failure::Own(format!(
-                "the worker that was making {place} died, perhaps before it had set the password and keys: run `{}` \
+                "the worker that was making {place} died, perhaps before it had set the password and keys: run `{} --purge` \
                  on {}, then run drover again",
                 place.command("destroy"),
                 place.node,

@@ -34,7 +34,7 @@ async fn what_a_dead_worker_leaves_is_finished_or_named_and_never_doubled() {
             } else {
                 let second = lab.run(&lab.plan(&wanted).await).await.guests.remove(0);
                 for report in [first, second] {
-                    let advice = format!(" destroy {}`", report.vmid.unwrap());
+                    let advice = format!(" destroy {} --purge`", report.vmid.unwrap());
                     assert!(
                         report.reason.as_ref().is_some_and(|it| it.contains(&advice)),
                         "{task} {step}: {report:#?}"

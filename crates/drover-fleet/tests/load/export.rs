@@ -26,7 +26,6 @@ fn keys(guests: &[ExistingGuest]) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "the planner lacks this"]
 fn the_file_holds_what_people_chose_and_says_what_it_leaves_out() {
     let notes = format!("# Shop\n\nAsk {{{{ ops }}}}.\n\n{}", mark("shop", "web", 100));
     let mut vm = guest(
@@ -72,7 +71,53 @@ fn the_file_holds_what_people_chose_and_says_what_it_leaves_out() {
     container.raw_lines = raw.map(|(key, value)| (key.into(), value.into())).into();
 
     let exported = export(None, &[container, vm]);
-    insta::assert_snapshot!(exported.yaml, @"");
+    insta::assert_snapshot!(exported.yaml, @r"
+    fleet: shop
+
+    guests:
+      web:
+        type: qemu
+        vmid: 100
+        node: pve1
+        pool: team
+        name: www
+        description: |-
+          {% raw %}# Shop
+
+          Ask {{ ops }}.{% endraw %}
+        tags: [drover-fan, prod]
+        cores: 2
+        # scsi0 also has bps=1000, which stays as it is
+        scsi0: local-lvm:vm-100-disk-0,size=4G
+        ide0: local:iso/a.iso,media=cdrom
+        # ide2 holds the `user_data`, which cannot be read back; it stays as it is
+        # unused0: local-lvm:vm-100-disk-1 is detached, and stays as it is
+        net2: virtio=BC:24:11:00:00:01,bridge=vmbr0
+        # cipassword is set, and cannot be read back; it stays as it is
+        sshkeys:
+          - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g a@b
+        agent: 1,fstrim_cloned_disks=1
+        onboot: true
+        # vault-token is left out, as it may be a secret
+        ha:
+          max_restart: 3
+        raw:
+          ostype: win99
+          net10: virtio=BC:24:11:00:00:02,bridge=vmbr0,warp=9
+          hologram: 'on'
+
+      db:
+        type: lxc
+        vmid: 101
+        node: pve1
+        template: true
+        unprivileged: false
+        rootfs: local-lvm:base-101-disk-0,size=8G
+        lxc.idmap:
+          - u 0 100000 500
+          - g 0 100000 500
+        lxc.cap.drop: ''
+    ");
     let from_yaml = Project::new().load_exactly(&exported.yaml).guests();
     assert_eq!(Project::new().load_exactly(exported.json.to_string()).guests().len(), from_yaml.len());
     assert_eq!(exported.json["guests"]["web"]["cores"], 2);
