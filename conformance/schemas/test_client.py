@@ -14,10 +14,14 @@ from support import places
 
 FEWEST_REQUESTS = 2000
 FEWEST_CALLS = 25
+# In Proxmox's source for release 9, and later than its published schema: drover-schema/tests/reference/departures.rs.
+NEWER_PROPERTIES = (".idmap", ".host-tunnel", "efidisk0.ms-cert", "cpu.level")
 
 
-def run_suites(log: Path, suites: list[str], release: int) -> None:
+def run_suites(log: Path, suites: list[str], release: int, *skipped: str) -> None:
     command = ["cargo", "test", "--workspace", "--locked", "--quiet", *(f"--test={suite}" for suite in suites)]
+    # Two of these log nothing, and the third sends invalid values on purpose.
+    command += ["--", *(f"--skip={module}::" for module in ("survival", "crowds", "leniency", *skipped))]
     environment = os.environ | {"DROVER_TEST_TRAFFIC": str(log), "DROVER_TEST_RELEASE": str(release)}
     ended = subprocess.run(command, cwd=places.ROOT, env=environment, check=False)
     assert ended.returncode == 0, f"a test fails on release {release}; one that needs another must name it"
@@ -27,7 +31,8 @@ def run_suites(log: Path, suites: list[str], release: int) -> None:
 def traffic(tmp_path_factory: pytest.TempPathFactory) -> list[dict]:
     log = tmp_path_factory.mktemp("traffic") / "requests.jsonl"
     run_suites(log, ["cluster", "drover"], 9)
-    run_suites(log, ["cluster"], 8)
+    # The chains have tried both releases already.
+    run_suites(log, ["cluster"], 8, "chains")
     with log.open() as lines:
         return [json.loads(line) | {"data": None} for line in lines]
 
@@ -36,7 +41,8 @@ def invalid_places(request: dict) -> set[str]:
     call = find(request["release"], request["method"], request["path"])
     if call is None:
         return {"the path"}
-    return {fault.place for fault in check_request(call, request["params"] | call.capture(request["path"]))}
+    faults = check_request(call, request["params"] | call.capture(request["path"]))
+    return {it.place for it in faults if request["release"] == 8 or not it.place.endswith(NEWER_PROPERTIES)}
 
 
 def test_every_request_is_valid(traffic: list[dict]) -> None:
@@ -45,6 +51,8 @@ def test_every_request_is_valid(traffic: list[dict]) -> None:
     # Two tests have `drover api` pass on a user's mistake. They also show that a mistake is found.
     assert faults.pop("POST /nodes/pve1/qemu: cores")["params"]["cores"] == "many"
     assert faults.pop("GET /version: x")
+    # One has a user log in at an address with a path of its own.
+    assert faults.pop("GET /dashboard/api2/json/access/domains: the path")
     assert faults == {}
     for release in RELEASES:
         sent = Counter(find(release, it["method"], it["path"]) for it in traffic if it["release"] == release)
