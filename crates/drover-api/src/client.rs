@@ -97,6 +97,11 @@ impl Client {
         self.0.login.credentials.identity()
     }
 
+    /// The text without the secrets that this client has sent.
+    pub fn masked(&self, text: &str) -> String {
+        self.0.transport.secrets.mask(text)
+    }
+
     /// Makes any call, and returns the answer's `data`. A write is never sent twice, unless it was refused unread.
     pub async fn call(&self, request: &Request) -> Result<Value, Error> {
         let Shared { transport, login, .. } = &*self.0;

@@ -18,7 +18,7 @@ const SHORTEST_QUERY_KEY: usize = 12;
 
 pub(crate) fn is_secret_parameter(name: &str) -> bool {
     ["password", "secret", "token", "ticket"].iter().any(|word| name.contains(word))
-        || matches!(name, "otp" | "tfa-challenge" | "key" | "keyring" | "encryption-key" | "url")
+        || matches!(name, "otp" | "tfa-challenge" | "key" | "keyring" | "encryption-key" | "input-data" | "url")
 }
 
 /// Every secret that this client has sent, since an error or a task's log may repeat one.
@@ -37,7 +37,8 @@ impl Secrets {
         for (name, value) in request.parameters.iter().filter(|(name, _)| is_secret_parameter(name)) {
             if name == "url" {
                 self.remember_url(value);
-            } else {
+            } else if name != "input-data" {
+                // That is never repeated, and may be a whole file.
                 self.remember(value);
             }
         }

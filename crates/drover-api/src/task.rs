@@ -47,7 +47,7 @@ impl Upid {
         self.0.split(':').nth(position).unwrap_or_default()
     }
 
-    fn request(&self, below: &str) -> Request {
+    pub(crate) fn request(&self, below: &str) -> Request {
         Request::new(Method::Get, ["nodes", self.node(), "tasks", &self.0, below])
     }
 }

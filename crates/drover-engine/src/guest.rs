@@ -3,9 +3,10 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use drover_api::{Client, Error, ErrorKind};
-use drover_plan::internal::{Attempt, Job, Next, Place, Sight, Step};
+use drover_plan::internal::{Attempt, Duty, Job, Next, Place, Sight, Step};
 
 use crate::GuestReport;
+use crate::attendance::Attendant;
 use crate::failure::Failure;
 use crate::journal::Journal;
 use crate::look::{await_tasks, has_dead_maker, is_worked_on, look};
@@ -81,6 +82,7 @@ impl<'a> Worker<'a> {
                     self.delegate(&job).await?;
                     self.look().await?
                 }
+                Next::Attend(duty) => self.attend(&duty, &sight).await?,
                 Next::Done(warnings) => {
                     self.journal.finish(warnings);
                     return Ok(sight);
@@ -197,6 +199,17 @@ impl<'a> Worker<'a> {
         };
         self.attempt.delegated(job, helper.attempt.place(), sight);
         outcome
+    }
+
+    async fn attend(&mut self, duty: &Duty, sight: &Sight) -> Result<Sight, Failure> {
+        if let Sight::Guest(place, config) = sight {
+            let attendant = Attendant { shop: self.shop, journal: self.journal, duty, place: place.clone(), config };
+            // Boxed, so that the guests of a fleet that has no waits take no room for one.
+            let host_key = Box::pin(attendant.attend()).await?;
+            self.attempt.attended(duty.chore, host_key);
+            self.patience.reset();
+        }
+        self.look().await
     }
 
     async fn settle(&mut self) -> Result<Sight, Failure> {

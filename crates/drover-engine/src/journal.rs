@@ -2,12 +2,11 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use drover_plan::GuestPlan;
-
+use crate::failure::Failure;
 use crate::{Event, EventKind, GuestReport, Outcome};
 
 pub(crate) struct Journal<'a> {
-    key: &'a str,
+    key: String,
     report: Mutex<GuestReport>,
     /// The last step and the last wait that were told, so that trying again is not told again.
     told: Mutex<[String; 2]>,
@@ -15,8 +14,8 @@ pub(crate) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub(crate) fn new(plan: &'a GuestPlan, on_event: &'a (dyn Fn(Event) + Sync)) -> Self {
-        Self { key: &plan.key, report: Mutex::new(GuestReport::before(plan)), told: Mutex::default(), on_event }
+    pub(crate) fn new(report: GuestReport, on_event: &'a (dyn Fn(Event) + Sync)) -> Self {
+        Self { key: report.key.clone(), report: Mutex::new(report), told: Mutex::default(), on_event }
     }
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut GuestReport) -> T) -> T {
@@ -28,7 +27,7 @@ impl<'a> Journal<'a> {
     }
 
     fn tell(&self, kind: EventKind, text: String) {
-        (self.on_event)(Event { guest: self.key.to_owned(), kind, text });
+        (self.on_event)(Event { guest: self.key.clone(), kind, text });
     }
 
     fn tell_once(&self, kind: EventKind, text: String) {
@@ -56,6 +55,17 @@ impl<'a> Journal<'a> {
         self.tell_once(EventKind::Progress, text);
     }
 
+    pub(crate) fn output(&self, line: String) {
+        self.tell(EventKind::Output, line);
+    }
+
+    pub(crate) fn blame(&self, failure: Failure) {
+        self.update(|report| match failure {
+            Failure::Proxmox(error) => report.error = Some(error),
+            Failure::Own(reason) => report.reason = Some(reason),
+        });
+    }
+
     /// Notes that the step under way has succeeded.
     pub(crate) fn finish(&self, mut warnings: Vec<String>) {
         self.update(|report| {
@@ -67,11 +77,14 @@ impl<'a> Journal<'a> {
     }
 
     pub(crate) fn end(&self, outcome: Outcome) {
+        self.end_saying(outcome, &format!("{outcome:?}").to_lowercase());
+    }
+
+    pub(crate) fn end_saying(&self, outcome: Outcome, word: &str) {
         let why = self.update(|report| {
             report.outcome = outcome;
             report.reason.clone().or_else(|| report.error.as_ref().map(|error| error.message().to_owned()))
         });
-        let word = format!("{outcome:?}").to_lowercase();
-        self.tell(EventKind::Ended(outcome), why.map_or(word.clone(), |why| format!("{word}: {why}")));
+        self.tell(EventKind::Ended(outcome), why.map_or(word.to_owned(), |why| format!("{word}: {why}")));
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use drover_api::GuestRef;
 use drover_plan::internal::{Place, Step};
 use drover_schema::GuestKind;
 use futures_util::FutureExt;
@@ -30,12 +31,15 @@ enum Lane {
     Unpacking(String),
     /// A node's hard stops, which would otherwise all come before the first destroy.
     Stopping(String),
+    /// A node's questions to agents. One that gets no answer holds one of the node's three workers for 3 s.
+    Asking(String),
 }
 
 impl Lane {
     fn width(&self) -> u32 {
         match self {
             Self::Source(_) => 1,
+            Self::Asking(_) => 2,
             Self::Storage { .. } | Self::Unpacking(_) => LIGHT_STEPS,
             Self::Node(_) | Self::Stopping(_) => 12,
         }
@@ -93,6 +97,12 @@ impl Lanes {
         }
         on_queueing();
         Room { _permits: entering.await, was_awaited: true }
+    }
+
+    /// Waits until there is room to ask the guest a question.
+    pub(crate) async fn enter_to_ask(&self, guest: &GuestRef) -> Option<OwnedSemaphorePermit> {
+        let places = (guest.kind == GuestKind::Qemu).then(|| self.places(&Lane::Asking(guest.node.clone())))?;
+        places.free.clone().acquire_owned().await.ok()
     }
 
     fn places(&self, lane: &Lane) -> Arc<Places> {

@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod attendance;
 mod failure;
 mod guest;
 pub mod inventory;
@@ -26,17 +27,21 @@ mod look;
 mod needs;
 mod observe;
 mod operations;
+pub mod orders;
 mod patience;
 mod report;
 mod roll;
 mod run;
+mod visit;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use drover_api::{Client, Error};
 use drover_plan::{Goal, Plan, Selector, Wanted, internal};
 pub use report::{Event, EventKind, GuestReport, Outcome, Report};
 pub use tokio_util::sync::CancellationToken;
+pub use visit::{Errand, Setback, Visit, Visiting, Visitor};
 
 /// Several of Proxmox's own waits for a lock, which last 10 s each.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(90);
@@ -46,12 +51,13 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(90);
 pub struct Engine {
     client: Client,
     patience: Duration,
+    visitor: Option<Arc<dyn Visitor>>,
 }
 
 impl Engine {
     /// An engine for the cluster behind `client`.
     pub fn new(client: Client) -> Self {
-        Self { client, patience: DEFAULT_PATIENCE }
+        Self { client, patience: DEFAULT_PATIENCE, visitor: None }
     }
 
     /// Sets how long a step is tried again while a lock or an outage stands in its way. Time in which a task can be
@@ -59,6 +65,12 @@ impl Engine {
     #[must_use]
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// Sets who gets into guests for it. With nobody, it can wait only for an address, and run no bootstrap.
+    #[must_use]
+    pub fn with_visitor(self, visitor: impl Visitor + 'static) -> Self {
+        Self { visitor: Some(Arc::new(visitor)), ..self }
     }
 
     /// The client that it uses.

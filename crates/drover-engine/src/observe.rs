@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use drover_api::{
     Client, ConfigRow, Error, ErrorKind, GuestRef, GuestRow, Method, NodeRow, Request, Resources, StorageRow,
 };
-use drover_plan::Plan;
 use drover_plan::internal::{
     Config, Fact, HaList, Hardware, Listed, Observed, Place, Read, Section, Snapshot, Storage,
 };
@@ -17,10 +16,7 @@ use crate::local_files;
 /// More than the client sends at once. A read that waits for its turn takes kilobytes, and a round may have thousands.
 const READS_BEGUN: usize = 64;
 
-pub(crate) async fn plan(
-    client: &Client,
-    planner: impl Fn(&Snapshot) -> Result<Plan, Vec<Read>>,
-) -> Result<Plan, Error> {
+pub(crate) async fn plan<T>(client: &Client, planner: impl Fn(&Snapshot) -> Result<T, Vec<Read>>) -> Result<T, Error> {
     let (release, resources) = tokio::join!(biased; client.release(), client.resources());
     let release = release?;
     let (nodes, hardware, guests, facts) = Default::default();

@@ -1,5 +1,7 @@
 //! What a run tells its caller: events as it goes, and a report at the end.
 
+use std::net::IpAddr;
+
 use drover_api::Error;
 use drover_plan::{Difference, GuestPlan};
 use drover_schema::GuestKind;
@@ -32,6 +34,8 @@ pub enum EventKind {
     Ended(Outcome),
     /// The step under way has got further, as an upload does with each tenth.
     Progress,
+    /// A step of its bootstrap has printed this line.
+    Output,
 }
 
 /// How a guest's part in a run ended.
@@ -115,6 +119,12 @@ pub struct GuestReport {
     pub warnings: Vec<String>,
     /// Changes that take effect at its next restart, as last read.
     pub pending: Vec<Difference>,
+    /// Its address, if the run had to find that out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<IpAddr>,
+    /// The last lines that a failed step of its bootstrap printed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<String>,
 }
 
 impl GuestReport {
@@ -127,17 +137,20 @@ impl GuestReport {
             action => (Outcome::Interrupted, Some(action != Action::Create)),
         };
         Self {
-            key: plan.key.clone(),
             outcome,
             kind: plan.kind,
             vmid: plan.vmid,
             node: plan.node.clone(),
             exists,
-            step: None,
             reason: plan.reason.clone().filter(|_| outcome == Outcome::Blocked),
-            error: None,
-            warnings: Vec::new(),
             pending: plan.pending.clone(),
+            ..Self::blank(plan.key.clone())
         }
+    }
+
+    pub(crate) fn blank(key: String) -> Self {
+        let (kind, vmid, node, exists, step, reason, error, warnings, pending, address, output) = Default::default();
+        let outcome = Outcome::Interrupted;
+        Self { key, outcome, kind, vmid, node, exists, step, reason, error, warnings, pending, address, output }
     }
 }

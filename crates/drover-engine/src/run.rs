@@ -14,7 +14,7 @@ use crate::lanes::Lanes;
 use crate::needs::{self, Needs};
 use crate::operations::SpreadRules;
 use crate::roll::Roll;
-use crate::{CancellationToken, Engine, Event, Outcome, Report};
+use crate::{CancellationToken, Engine, Event, GuestReport, Outcome, Report};
 
 /// `Err` holds the key of the guest that is not done, and for whose sake others are not begun.
 type Verdict<'a> = Result<(), &'a str>;
@@ -24,6 +24,12 @@ pub(crate) struct Workshop<'a> {
     pub(crate) engine: &'a Engine,
     pub(crate) lanes: Lanes,
     pub(crate) spread_rules: SpreadRules,
+}
+
+impl<'a> Workshop<'a> {
+    pub(crate) fn new(engine: &'a Engine) -> Self {
+        Self { engine, lanes: Lanes::default(), spread_rules: SpreadRules::default() }
+    }
 }
 
 struct Run<'a> {
@@ -42,7 +48,8 @@ pub(crate) async fn apply(
     stop: &CancellationToken,
     on_event: &(dyn Fn(Event) + Sync),
 ) -> Report {
-    let journals: Vec<Journal> = plan.guests.iter().map(|guest| Journal::new(guest, on_event)).collect();
+    let journals: Vec<Journal> =
+        plan.guests.iter().map(|guest| Journal::new(GuestReport::before(guest), on_event)).collect();
     let (interrupted, left_over) = match plan.has_errors() {
         true => (false, Outcome::Skipped),
         false => (
@@ -62,7 +69,7 @@ impl<'a> Run<'a> {
         let guests = plan.guests.iter().map(|_| SetOnce::new()).collect();
         let gates = plan.gates.iter().map(|_| OnceCell::new()).collect();
         let journals = plan.guests.iter().map(|guest| guest.key.as_str()).zip(journals).collect();
-        let shop = Workshop { engine, lanes: Lanes::default(), spread_rules: SpreadRules::default() };
+        let shop = Workshop::new(engine);
         Self { shop, plan, journals, roll: Roll::new(plan.batch), needs: Needs::of(plan), guests, gates }
     }
 
@@ -131,10 +138,7 @@ impl<'a> Run<'a> {
             (Ok(()), Action::Adopt) => Outcome::Adopted,
             (Ok(()), _) => Outcome::Created,
             (Err(failure), _) => {
-                journal.update(|report| match failure {
-                    Failure::Proxmox(error) => report.error = Some(error),
-                    Failure::Own(reason) => report.reason = Some(reason),
-                });
+                journal.blame(failure);
                 job.is_disruptive.then(|| self.roll.end(&guest.key));
                 Outcome::Failed
             }

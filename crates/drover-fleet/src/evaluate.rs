@@ -110,7 +110,12 @@ impl Reader<'_> {
             Content::Null | Content::Plain(_) | Content::Text(_) => return Ok(item.clone()),
             Content::List(items) => Content::List(all(items.iter().map(|item| self.evaluate(item, scope)))?.into()),
             Content::Map(fields) => match fields.iter().find(|field| REFERENCE_KEYS.contains(&field.name())) {
-                Some(reference) if fields.len() == 1 => Content::Text(self.fetch(reference, scope)?.into()),
+                Some(reference) if fields.len() == 1 => {
+                    let text = self.fetch(reference, scope)?;
+                    self.secret_values
+                        .extend((reference.name() != "from_file" && !text.is_empty()).then(|| text.clone()));
+                    Content::Text(text.into())
+                }
                 Some(reference) => {
                     let summary = format!("`{}` must be alone in its map", reference.name());
                     let diagnostic = Diagnostic::error("wrong-shape", summary)

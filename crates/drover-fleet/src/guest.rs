@@ -1,5 +1,7 @@
 //! Reads one guest from its layers, and gives Drover's own keys their meaning.
 
+use std::sync::Arc;
+
 use drover_plan::{Diagnostic, GUEST_KEYS, Source, Sourced, State, WantedGuest, is_secret_option};
 use drover_schema::GuestKind;
 
@@ -13,7 +15,7 @@ use crate::members::Member;
 use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all};
 use crate::unset::{self, Removal};
-use crate::{ha, options, raw, user_data};
+use crate::{bootstrap, ha, options, raw, readiness, user_data};
 
 /// The keys that say what a guest is made from. It is made from one thing, so each overrides the others.
 pub(crate) const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
@@ -36,18 +38,20 @@ pub(crate) fn read(
 ) -> Outcome<WantedGuest> {
     let mut outcomes = Vec::new();
     let mut settings = Vec::new();
-    for (layer, Layer { body, is_inherited }) in layers.iter().enumerate() {
+    for (layer, Layer { body, is_inherited, .. }) in layers.iter().enumerate() {
         for field in reader.evaluate_keys(body.fields(), &member.scope) {
             outcomes.push(field.map(|field| settings.push(Setting { field, layer, is_inherited: *is_inherited })));
         }
     }
     let mut guest = WantedGuest::new(member.key.clone());
+    guest.profiles = layers.iter().filter_map(|layer| layer.profile.clone()).collect();
     let scope = &member.scope;
     drop_overridden(&mut settings);
     if reader.inputs.identities_only {
-        // A clone goes before its template, but a destroy can do without that order.
-        if let Some(clone) = settings.iter().find(|setting| setting.field.name() == "clone") {
-            reader.if_possible(|reader| apply(reader, &mut guest, clone, scope, images));
+        // A clone goes before its template, and an inventory says how to get in. A destroy can do without either.
+        for setting in settings.iter().filter(|setting| matches!(setting.field.name(), "clone" | "connection" | "wait"))
+        {
+            reader.if_possible(|reader| apply(reader, &mut guest, setting, scope, images));
         }
         settings.retain(|setting| IDENTITY_KEYS.contains(&setting.field.name()));
     }
@@ -146,7 +150,7 @@ fn drop_overridden(settings: &mut Vec<Setting>) {
                 }
                 "source"
             }
-            "each" | "ha" | "raw" | "unset" => return true,
+            "connection" | "each" | "ha" | "raw" | "unset" | "wait" => return true,
             name if GUEST_KEYS.contains(&name) || SOURCE_KEYS.contains(&name) || is_secret_option(name) => name,
             _ => return true,
         };
@@ -196,14 +200,19 @@ fn apply(
                 .help("put it on the guest that was renamed, or use `name`, `index` or `item` in it");
             return Err(reader.report.add(diagnostic));
         }
-        "wait" | "bootstrap" => {
-            // The rest of the guest is sound, and the planner may find more to say about it.
-            reader.report.add(Diagnostic::not_built(what, field.key.origin));
-            return Ok(());
-        }
         _ if field.is_blank() => return Err(reader.missing_value(field.key.origin, what)),
         "raw" | "unset" => return Ok(()),
         "ha" => return ha::read(reader, field, scope, guest.ha.take()).map(|ha| guest.ha = ha),
+        "wait" => {
+            let wait = &mut Arc::make_mut(&mut guest.readiness).wait;
+            return readiness::wait(reader, field, scope, wait.take()).map(|read| *wait = read);
+        }
+        "connection" => {
+            return readiness::connection(reader, field, scope, &mut Arc::make_mut(&mut guest.readiness).access);
+        }
+        "bootstrap" => {
+            return bootstrap::read(reader, field, scope).map(|it| Arc::make_mut(&mut guest.readiness).steps = it);
+        }
         "user_data" => return user_data::read(reader, field, scope).map(|data| guest.user_data = data),
         _ => {}
     }

@@ -70,6 +70,9 @@ impl Jinja {
             None if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
             None => Ok(value.is_true()),
         });
+        environment.add_filter("quote", |text: String| {
+            shlex::try_quote(&text).map(String::from).map_err(|_| invalid("`quote` cannot take a zero byte"))
+        });
         // It would print every variable.
         environment.remove_global("debug");
         // With it, a loop could nest a value without end, or put one inside itself.

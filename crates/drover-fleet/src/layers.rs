@@ -18,6 +18,7 @@ pub(crate) struct Layer {
     pub(crate) body: Item,
     /// Whether it is a profile or `defaults`, and not the guest's own entry.
     pub(crate) is_inherited: bool,
+    pub(crate) profile: Option<String>,
 }
 
 pub(crate) struct Profiles {
@@ -57,7 +58,11 @@ impl Profiles {
         let mut walk = Walk::new(self, Some(&member.scope));
         let defaults = all(self.defaults.iter().map(|body| walk.inherit(reader, body, "`defaults`")));
         let own = all(member.bodies.iter().map(|body| walk.parents(reader, body, "a guest")));
-        walk.layers.extend(member.bodies.iter().map(|body| Layer { body: body.clone(), is_inherited: false }));
+        walk.layers.extend(member.bodies.iter().map(|body| Layer {
+            body: body.clone(),
+            is_inherited: false,
+            profile: None,
+        }));
         (walk.layers, defaults.and(own).map(drop))
     }
 }
@@ -70,7 +75,7 @@ impl<'w> Walk<'w> {
     fn inherit(&mut self, reader: &mut Reader<'_>, body: &Item, what: &str) -> Outcome<()> {
         reader.report.spend(VALUE_WEIGHT, body.origin)?;
         let parents = self.parents(reader, body, what);
-        self.layers.push(Layer { body: body.clone(), is_inherited: true });
+        self.layers.push(Layer { body: body.clone(), is_inherited: true, profile: self.chain.last().cloned() });
         parents
     }
 

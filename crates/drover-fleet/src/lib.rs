@@ -13,6 +13,7 @@
 //! }
 //! ```
 
+mod bootstrap;
 mod declarations;
 mod evaluate;
 mod export;
@@ -33,6 +34,7 @@ mod pasted;
 mod range;
 mod raw;
 mod reader;
+mod readiness;
 mod render;
 mod report;
 mod secret_lines;

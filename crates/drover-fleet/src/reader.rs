@@ -1,6 +1,6 @@
 //! The state of one load, and the checks of shape that every part of a fleet file needs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use drover_plan::{Diagnostic, Origin, Sourced};
@@ -26,6 +26,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) fetched: HashMap<Reference, Fetched>,
     /// Whether a value has come from the environment or a command, since [`Self::watch_for_secrets`] began.
     pub(crate) has_read_secret: bool,
+    /// All that has come from there.
+    pub(crate) secret_values: BTreeSet<String>,
 }
 
 impl<'a> Reader<'a> {
@@ -39,6 +41,7 @@ impl<'a> Reader<'a> {
             depth: 0,
             fetched: HashMap::new(),
             has_read_secret: false,
+            secret_values: BTreeSet::new(),
         }
     }
 
@@ -129,6 +132,18 @@ impl<'a> Reader<'a> {
         }
         let diagnostic = Diagnostic::error("bad-value", format!("{expected}, not a URL"));
         Err(self.report.add(diagnostic.at(written.origin, "this is a URL").help(help)))
+    }
+
+    /// A file that is read only later. It is only warned of, since an earlier step may make it, or none may need it.
+    pub(crate) fn existing_file(&mut self, written: &Sourced<String>) -> Outcome<PathBuf> {
+        let path = self.path(written)?;
+        if !path.is_file() {
+            let label = if path.is_dir() { "this is a folder; pack it into a file" } else { "named here" };
+            let warning = Diagnostic::warning("unreadable-file", format!("there is no file {}", self.quote(written)));
+            self.report
+                .add(warning.at(written.origin, label).help("a path is relative to the file that it is written in"));
+        }
+        Ok(path)
     }
 
     /// What a path means where it is written.

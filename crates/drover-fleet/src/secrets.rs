@@ -54,7 +54,7 @@ impl Secrets {
                 }
                 "vars" => field.value.fields().iter().for_each(|var| self.define(var.name(), &var.value)),
                 "each" => self.define(ITEM, &field.value),
-                "user_data" => self.scan_user_data(&field.value),
+                "user_data" | "bootstrap" => self.scan_user_data(&field.value),
                 "url" if field.value.text().is_some_and(is_irregular_url_with_key) => self.mark(&field.value),
                 _ => {}
             }
@@ -167,7 +167,7 @@ fn is_templated_url_with_key(text: &str) -> bool {
     address.contains(['@', '?']) && is_template(address) && !text.trim_end().contains('\n')
 }
 
-fn hints_at_secret(text: &str) -> bool {
+pub(crate) fn hints_at_secret(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     ["pass", "pwd", "secret", "token", "key", "private", "auth", "credential"].iter().any(|part| text.contains(part))
 }

@@ -46,7 +46,8 @@ impl Config {
         self.values.extend(free.map(|key| (key, volume.to_owned())));
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+    /// An option, as it will be once the pending changes are in effect.
+    pub fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(String::as_str)
     }
 
@@ -71,8 +72,14 @@ impl Config {
         self.get("description").unwrap_or_default()
     }
 
-    pub(crate) fn mark(&self) -> Result<Option<Mark>, MarkError> {
+    /// Its mark, which may be a copy of another guest's.
+    pub fn mark(&self) -> Result<Option<Mark>, MarkError> {
         Mark::find(self.description())
+    }
+
+    /// Whether it is the config of the guest that had this mark.
+    pub fn has_mark_like(&self, other: &Mark) -> bool {
+        matches!(self.mark(), Ok(Some(mark)) if mark.born == other.born && mark.vmid == other.vmid)
     }
 
     /// The lock of a guest that is half made or half removed, and so holds nobody's data. A restore over a finished

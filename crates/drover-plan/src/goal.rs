@@ -20,6 +20,10 @@ pub struct Goal {
     pub delete_disks: bool,
     /// Whether `cipassword` is sent even to a guest that has one.
     pub rotate_secrets: bool,
+    /// Whether a guest's bootstrap is run from its first step, even if it was finished.
+    pub bootstrap: bool,
+    /// Whether a guest's recorded host key is forgotten, so that the next one is trusted.
+    pub new_host_key: bool,
     /// Whether a rebuild passes over the guests that are not outdated.
     pub outdated_only: bool,
     /// How many guests are restarted, moved or rebuilt at once.
@@ -47,6 +51,8 @@ impl Goal {
             migrate: false,
             delete_disks: false,
             rotate_secrets: false,
+            bootstrap: false,
+            new_host_key: false,
             outdated_only: false,
             batch: NonZeroUsize::MIN,
             lists_privileges: false,

@@ -9,6 +9,7 @@ use drover_schema::GuestKind;
 use crate::attempt::HaStep;
 use crate::mark::Memo;
 use crate::need::Need;
+use crate::readiness::planning::Attendance;
 use crate::snapshot::Place;
 use crate::target::Target;
 use crate::vmid::Candidates;
@@ -68,6 +69,7 @@ pub(crate) struct Convergence {
     pub(crate) rebuild: Option<Rebuild>,
     /// Whether the guest is made only for its boot disk.
     pub(crate) is_donor: bool,
+    pub(crate) attendance: Attendance,
 }
 
 impl Convergence {
@@ -85,6 +87,7 @@ impl Convergence {
             ha_last: Vec::new(),
             rebuild: None,
             is_donor: false,
+            attendance: Attendance::default(),
         }
     }
 

@@ -34,7 +34,9 @@ mod plan;
 mod planner;
 mod privileges;
 mod raw_lines;
+mod readiness;
 mod review;
+mod routing;
 mod scalar;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod seed;
@@ -62,6 +64,9 @@ pub use mark::{Mark, MarkError};
 pub use origin::{Origin, Sourced};
 pub use plan::{Action, Change, Difference, Effect, GuestPlan, Plan, Prerequisite, Stray};
 pub use privileges::{Grant, Privileges};
+pub use readiness::{
+    Access, Act, AddressChoice, BootstrapStep, Condition, Jump, Payload, Protocol, Readiness, Wait, is_plain_word,
+};
 pub use selector::Selector;
 pub use wanted::{
     GUEST_KEYS, Image, ImageSource, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
@@ -71,7 +76,7 @@ pub use wanted::{
 /// For `drover-engine` of the same version alone. Nothing here is promised to last.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::attempt::{Attempt, HaStep, Next, Sight, Step};
+    pub use crate::attempt::{Attempt, Chore, Duty, HaStep, Next, Sight, Step};
     pub use crate::compare::MASK;
     pub use crate::config::Config;
     pub use crate::disbanding::disband;
@@ -80,6 +85,8 @@ pub mod internal {
     pub use crate::need::{Fetch, Need, Supplier};
     pub use crate::planner::plan;
     pub use crate::privileges::RightsByPath;
+    pub use crate::readiness::Reported;
+    pub use crate::routing::route;
     pub use crate::seed::Seed;
     pub use crate::snapshot::{Fact, HaList, Hardware, Listed, Observed, Place, Read, Section, Snapshot};
     pub use crate::storage::Storage;

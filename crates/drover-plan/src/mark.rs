@@ -28,6 +28,10 @@ pub(crate) const PLACE: &str = "place";
 pub(crate) const RESTART: &str = "restart";
 /// A rebuild has put the new boot volume in place, and has yet to free the old one.
 pub(crate) const FREE: &str = "free";
+/// The guest has been started or moved, and has yet to be seen ready.
+pub(crate) const WAIT: &str = "wait";
+/// The guest's bootstrap has yet to get to its end.
+pub(crate) const BOOTSTRAP: &str = "bootstrap";
 
 /// The fields that a mark has only while some work needs them.
 #[derive(Clone, Copy)]
@@ -48,6 +52,10 @@ pub(crate) enum Memo {
     NewSource,
     /// The system that Proxmox found on a container's new root volume.
     NewSystem,
+    /// How many steps of its bootstrap are done, and a digest of their labels.
+    Steps,
+    /// The public key that its SSH server had when drover first logged in.
+    HostKey,
 }
 
 impl Memo {
@@ -61,6 +69,8 @@ impl Memo {
             Self::OldVolume => "old=",
             Self::NewSource => "new-from=",
             Self::NewSystem => "new-ostype=",
+            Self::Steps => "steps=",
+            Self::HostKey => "hostkey=",
         }
     }
 }
@@ -245,6 +255,13 @@ impl Mark {
         };
         let list = detached.iter().map(entry).collect::<Vec<_>>().join(",");
         self.with(Memo::Detached, Some(list.as_str()).filter(|list| !list.is_empty()))
+    }
+
+    /// The guest's recorded SSH host key, as its type and Base64 with a space between. It holds no other characters.
+    pub fn host_key(&self) -> Option<String> {
+        let is_plain = |word: &str| word.chars().all(|it| it.is_ascii_alphanumeric() || "+/=@.-".contains(it));
+        self.memo(Memo::HostKey)
+            .filter(|key| key.split_once(' ').is_some_and(|(name, data)| is_plain(name) && is_plain(data)))
     }
 
     /// When the guest was made or adopted, in seconds since 1970.

@@ -116,6 +116,12 @@ pub struct GuestPlan {
     pub outdated: bool,
     /// The keys and globs that it comes after.
     pub after: Vec<String>,
+    /// What this run waits for once it runs, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<String>,
+    /// The steps of its bootstrap that this run carries out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bootstrap: Vec<String>,
     #[doc(hidden)]
     #[serde(skip)]
     pub job: Option<Job>,
@@ -138,6 +144,8 @@ impl GuestPlan {
             restarts: false,
             outdated: false,
             after: Vec::new(),
+            wait: None,
+            bootstrap: Vec::new(),
             job: None,
         }
     }

@@ -4,16 +4,18 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use drover_schema::GuestKind;
 
-use crate::{Origin, Sourced};
+use crate::{Origin, Readiness, Sourced};
 
 /// Drover's own guest keys. They are no Proxmox options, but a mistyped key may have meant one.
 pub const GUEST_KEYS: &[&str] = &[
     "after",
     "bootstrap",
     "clone",
+    "connection",
     "each",
     "extends",
     "full",
@@ -88,6 +90,10 @@ pub struct WantedGuest {
     pub ha: Option<Sourced<Written>>,
     /// The group whose members go on different nodes.
     pub spread: Option<Sourced<String>>,
+    /// What follows its start.
+    pub readiness: Arc<Readiness>,
+    /// The profiles that it is built on, which only group it in an inventory.
+    pub profiles: Vec<String>,
 }
 
 impl WantedGuest {
@@ -109,6 +115,8 @@ impl WantedGuest {
             user_data: None,
             ha: None,
             spread: None,
+            readiness: Arc::default(),
+            profiles: Vec::new(),
         }
     }
 

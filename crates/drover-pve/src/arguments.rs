@@ -1,5 +1,6 @@
 //! The command line.
 
+mod daily;
 mod setup;
 
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ use drover_api::Method;
 use drover_schema::Release;
 use drover_sim::ErrorStyle;
 
+pub(crate) use self::daily::{Daily, Exec, Filters, Inventory, Moving, Reach, Targets, Tasks};
 use self::setup::LOGIN_HELP;
 pub(crate) use self::setup::{ClustersCommand, Init, Login};
 
@@ -76,6 +78,9 @@ pub(crate) enum Command {
         /// Exit with 3 when something differs or is pending
         #[arg(long)]
         exit_code: bool,
+        /// Print the plan and its problems as Markdown, for a pull request
+        #[arg(long, conflicts_with_all = ["json", "privileges"])]
+        markdown: bool,
     },
     /// Create and change guests until they match the fleet file
     Apply {
@@ -141,12 +146,41 @@ pub(crate) enum Command {
         /// Ask every node too; the cluster's own list takes some 10 s to show a start, a stop or a new name
         #[arg(long)]
         live: bool,
+        /// Add each guest's addresses, which takes a request or two for each
+        #[arg(long)]
+        addresses: bool,
+        #[command(flatten)]
+        filters: Filters,
     },
     /// Show one guest's state and options
     Show {
         /// A name, key or VMID; or a glob or tag:NAME that matches one guest
         guest: String,
     },
+    #[command(flatten)]
+    Daily(Daily),
+    /// List the snapshots of guests
+    Snapshots {
+        /// A name, key, VMID, glob or tag:NAME [default: all guests]
+        #[arg(value_name = "GUEST")]
+        guests: Vec<String>,
+    },
+    /// List the latest tasks, or print the log of one
+    Tasks(Tasks),
+    /// Log in to a guest with your own ssh
+    Ssh {
+        /// A name, key or VMID
+        guest: String,
+        /// What ssh is to run there
+        #[arg(value_name = "CMD", last = true)]
+        command: Vec<String>,
+        #[command(flatten)]
+        reach: Reach,
+    },
+    /// Run a command in guests, side by side
+    Exec(Exec),
+    /// Print Ansible's dynamic inventory, or entries for ssh
+    Inventory(Inventory),
     /// List the nodes, with their bridges and storages
     Nodes,
     /// List the templates and images that guests can be made from
@@ -203,6 +237,12 @@ pub(crate) struct Leave {
     /// Send `cipassword` again, which cannot be compared
     #[arg(long)]
     pub(crate) rotate_secrets: bool,
+    /// Run `bootstrap` from its first step, also where it was finished
+    #[arg(long)]
+    pub(crate) bootstrap: bool,
+    /// Forget the recorded SSH host keys, and trust the next ones
+    #[arg(long)]
+    pub(crate) new_host_key: bool,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -286,7 +326,7 @@ pub(crate) fn time_scale(text: &str) -> Result<f64, &'static str> {
     scale.ok_or("it must be a number from 0 up, such as 0.1")
 }
 
-fn age(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     humantime::parse_duration(text).map_err(|_| "it must be a time with a unit, such as 30m, 2h or 7d")
 }
 

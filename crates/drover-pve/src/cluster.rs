@@ -3,10 +3,12 @@
 use std::cell::Cell;
 
 use drover_api::{Client, Error, Trust};
+use drover_bootstrap::{Caller, Pretender};
 use drover_engine::Engine;
 use drover_engine::inventory::Listing;
 use drover_plan::{Diagnostic, Sourced};
 
+use crate::connection::{path_variable, variable};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::{advice, session, simulated, target};
@@ -65,7 +67,9 @@ async fn with_cluster_opened_by<T>(
         if context.options.cluster.is_some() {
             return Err(Failure::bad_input("usage", "--sim and --cluster name two clusters").help("leave one out"));
         }
-        let simulate = async |connection| work(&Engine::new(session::observed(connection, context)?), None).await;
+        let simulate = async |connection| {
+            work(&Engine::new(session::observed(connection, context)?).with_visitor(Pretender::default()), None).await
+        };
         return simulated::with_connection(context, simulate).await;
     }
     let target = target::choose(context, demands.cluster).await?;
@@ -76,5 +80,8 @@ async fn with_cluster_opened_by<T>(
     if !session.has_rights && !demands.needs_no_rights {
         return Err(advice::no_rights(&target.login));
     }
-    work(&Engine::new(session.client), target.name.as_deref()).await
+    let mut caller = Caller::default();
+    (caller.home, caller.agent, caller.user) =
+        (std::env::home_dir(), path_variable("SSH_AUTH_SOCK"), variable("USER")?);
+    work(&Engine::new(session.client).with_visitor(caller), target.name.as_deref()).await
 }

@@ -7,6 +7,7 @@ mod commands;
 mod connection;
 mod console;
 mod context;
+mod entrance;
 mod failure;
 mod prompt;
 mod saved;

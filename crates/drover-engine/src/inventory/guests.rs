@@ -63,7 +63,8 @@ impl Guest {
         }
     }
 
-    pub(super) fn reference(&self) -> GuestRef {
+    /// Where the API has it.
+    pub fn reference(&self) -> GuestRef {
         GuestRef::new(&self.node, self.kind, self.vmid)
     }
 }

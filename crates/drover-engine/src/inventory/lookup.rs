@@ -1,6 +1,6 @@
 //! One guest, found by what its user calls it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drover_api::{Client, ConfigRow, Error};
 use drover_plan::internal::Config;
@@ -67,6 +67,23 @@ pub async fn guest(client: &Client, selector: &Selector) -> Result<GuestDetails,
     let listing = guests(client).await?;
     let found = matching(client, &listing, selector, true).await?;
     Ok(details(client, found.first().ok_or_else(|| no_match(&listing, selector))?).await?)
+}
+
+/// The guests that any of `selectors` means, by VMID. A name means one guest, and a glob or tag no template.
+pub async fn select(client: &Client, selectors: &[Selector]) -> Result<Listing<Guest>, LookupError> {
+    let mut listing = guests(client).await?;
+    let mut vmids = BTreeSet::new();
+    for selector in selectors {
+        let mut found = matching(client, &listing, selector, selector.is_exact()).await?;
+        found.retain(|guest| selector.is_exact() || !guest.template);
+        found.first().ok_or_else(|| no_match(&listing, selector))?;
+        vmids.extend(found.iter().map(|guest| guest.vmid));
+    }
+    listing.items.retain(|guest| vmids.contains(&guest.vmid));
+    // A guest that cannot be read may match a pattern too.
+    let has_pattern = !selectors.iter().all(Selector::is_exact);
+    listing.gaps.retain(|gap| has_pattern || listing.items.iter().any(|guest| guest.node == gap.node));
+    Ok(listing)
 }
 
 /// The guests that `selector` means, of which there is at least one.

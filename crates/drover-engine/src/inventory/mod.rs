@@ -3,6 +3,7 @@
 //! The JSON of these types is what the commands print: fields may be added, but none is renamed or removed.
 
 mod definitions;
+mod doors;
 mod guests;
 mod images;
 mod lookup;
@@ -13,9 +14,11 @@ use std::fmt;
 use drover_api::{Error, NodeRow};
 
 pub use self::definitions::{Definition, Undefined, definitions};
+pub(crate) use self::doors::reported;
+pub use self::doors::{Door, doors};
 pub use self::guests::{Guest, guests, listed_guests};
 pub use self::images::{Image, ImageKind, images};
-pub use self::lookup::{GuestDetails, LookupError, guest};
+pub use self::lookup::{GuestDetails, LookupError, guest, select};
 pub use self::nodes::{Node, Storage, nodes};
 
 /// All that could be read. One node or storage that does not answer does not hide the others.

@@ -11,16 +11,22 @@ use crate::observe::guest_ref;
 use crate::patience::Patience;
 
 /// What a guest's own node says of it.
-pub(super) struct Status {
-    pub(super) is_running: bool,
+pub(crate) struct Status {
+    pub(crate) is_running: bool,
+    pub(crate) is_paused: bool,
     ha_state: String,
 }
 
 impl Status {
-    pub(super) async fn of(client: &Client, place: &Place) -> Result<Self, Error> {
+    pub(crate) async fn of(client: &Client, place: &Place) -> Result<Self, Error> {
         let current = client.call(&guest_ref(place).request(Method::Get, &["status", "current"])).await?;
         let text = |path| current.pointer(path).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
-        Ok(Self { is_running: text("/status") != "stopped", ha_state: text("/ha/state") })
+        let is_paused = matches!(text("/qmpstatus").as_str(), "paused" | "suspended" | "prelaunch");
+        Ok(Self { is_running: text("/status") != "stopped", is_paused, ha_state: text("/ha/state") })
+    }
+
+    pub(crate) fn is_managed(&self) -> bool {
+        !matches!(self.ha_state.as_str(), "" | "ignored")
     }
 
     pub(super) fn is_in_flux(&self) -> bool {
@@ -48,7 +54,7 @@ pub(super) async fn ask(client: &Client, place: &Place, request: &Request) -> Re
     }
 }
 
-pub(super) async fn switch(
+pub(crate) async fn switch(
     engine: &Engine,
     place: &Place,
     request: Request,

@@ -23,6 +23,7 @@ mod order;
 mod ownership;
 mod pending;
 mod privileges;
+mod readiness;
 mod rebuilds;
 mod refusals;
 mod restarts;

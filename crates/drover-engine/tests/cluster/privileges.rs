@@ -28,6 +28,7 @@ fn stories() -> Vec<(Option<Wanted>, Wanted, Goal)> {
             "t: {{image: '{IMAGE}', storage: local-lvm, node: pve1, template: true}}\na: {{clone: t, node: pve3}}"
         )),
         new(&seeded),
+        new("a: {clone: debian-13, node: pve1, agent: true, wait: address}"),
         (None, fleet_with(download, "a: {image: i, storage: local-lvm, node: pve1, ciuser: ops}"), Goal::apply()),
         edit(VM, "a: {cores: 2}", ""),
         edit(VM, "a: {cores: 2, net0: {bridge: vmbr1}, scsi0: {size: 9G}}", "restart"),

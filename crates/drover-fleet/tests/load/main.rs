@@ -13,6 +13,7 @@ mod manual;
 mod mistakes;
 mod pasted;
 mod project;
+mod readiness;
 mod secrets;
 mod user_data;
 mod values;

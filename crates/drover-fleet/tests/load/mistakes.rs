@@ -49,17 +49,6 @@ guests:
 }
 
 #[test]
-fn what_is_not_built_is_refused_by_name() {
-    for key in ["wait", "bootstrap"] {
-        for text in [format!("guests: {{g: {{{key}: x}}}}"), format!("defaults: {{{key}: x}}\nguests: {{g: }}")] {
-            let result = load(&text);
-            assert_eq!(result.problems(), [format!("1: `{key}` is not built yet")]);
-            assert!(result.loaded.diagnostics[0].is_error());
-        }
-    }
-}
-
-#[test]
 fn a_fleet_whose_cluster_cannot_be_read_is_for_no_cluster() {
     let result = load("vars: {site: lab}\ncluster: '{{ site }}'");
     assert_eq!(result.loaded.cluster.unwrap().value, "lab");

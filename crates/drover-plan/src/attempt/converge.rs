@@ -15,6 +15,7 @@ impl Turn<'_> {
             .doubt(work)
             .or_else(|| self.restore_boot_order(work))
             .or_else(|| self.recall(work))
+            .or_else(|| self.reopen(work))
             .or_else(|| self.final_stop(work))
             .or_else(|| self.rebuild(work));
         if let Some(decision) = first {
@@ -42,8 +43,12 @@ impl Turn<'_> {
             .or_else(|| self.convert(work))
             .or_else(|| self.start(work))
             .or_else(|| self.tell_ha(work, work.ha_first.len()..usize::MAX))
+            // The old disk is kept until the guest is ready on the new one.
+            .or_else(|| work.rebuild.as_ref().and_then(|_| self.wait(work)))
             .or_else(|| self.end_rebuild(work))
             .or_else(|| self.close(work))
+            .or_else(|| self.wait(work))
+            .or_else(|| self.bootstrap(work))
             .unwrap_or_else(|| Next::Done(edit.changes.iter().map(unsettled).collect()).into())
     }
 
@@ -83,7 +88,7 @@ impl Turn<'_> {
 
     /// First, so that the changes take effect at once and nothing is plugged into a guest that is about to stop.
     fn final_stop(self, work: &Convergence) -> Option<Decision> {
-        self.stop(work).filter(|_| work.power.wanted == Some(false))
+        self.stop(work).filter(|_| work.power.wanted == Some(false) && !self.is_being_prepared(work))
     }
 
     /// Shuts the guest down for a while. Its mark says so first, so that a later run starts it if this one cannot.
@@ -108,12 +113,13 @@ impl Turn<'_> {
         }
         let should_run =
             work.power.wanted.unwrap_or(has_stopped_it || self.mark.owes(START) || self.mark.owes(RESTART));
+        let should_run = should_run || self.is_being_prepared(work);
         match self.progress.is_running {
             true => self.once(Milestone::Started, Step::Resume).filter(|_| work.power.resumes),
             false if !should_run => None,
             // Sent again after first boot, a password would make cloud-init begin anew.
             false if self.mark.owes(SECRETS) || self.mark.owes(PLACE) => Some(self.record(&self.mark.made())),
-            false => self.once(Milestone::Started, Step::Start),
+            false => self.once(Milestone::Started, Step::Start).map(|start| self.announce_wait(work).unwrap_or(start)),
         }
     }
 
@@ -137,7 +143,7 @@ impl Turn<'_> {
 
     fn convert(self, work: &Convergence) -> Option<Decision> {
         let is_wanted = work.target.settings.wants_template().is_some() && work.approves("template", None);
-        (is_wanted && !self.config.is_on("template")).then(|| {
+        (is_wanted && !self.config.is_on("template") && !self.is_being_prepared(work)).then(|| {
             self.once(Milestone::Converted, Step::MakeTemplate)
                 .unwrap_or_else(|| give_up("Proxmox did not make it a template; its task log says why".to_owned()))
         })

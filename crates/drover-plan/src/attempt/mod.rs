@@ -5,6 +5,7 @@ mod converge;
 mod destroy;
 mod placing;
 mod progress;
+mod ready;
 mod rebuild;
 mod seed;
 mod step;
@@ -13,6 +14,7 @@ mod writes;
 use drover_schema::GuestKind;
 
 use self::progress::{Decision, Milestone, Progress};
+pub use self::ready::{Chore, Duty};
 pub use self::step::{HaStep, Next, Sight, Step};
 use crate::Mark;
 use crate::config::Config;
@@ -219,6 +221,14 @@ impl<'a> Attempt<'a> {
             Step::Start => progress.is_running = true,
             Step::Shutdown { .. } | Step::Stop { .. } => progress.is_running = false,
             _ => {}
+        }
+    }
+
+    pub fn attended(&mut self, chore: Chore, host_key: Option<String>) {
+        self.progress.arrive();
+        self.progress.host_key = self.progress.host_key.take().or(host_key);
+        if let Chore::Step(position) = chore {
+            self.progress.steps_done = position + 1;
         }
     }
 

@@ -22,6 +22,7 @@ impl Turn<'_> {
             .or_else(|| (is_cold && work.power.restarts).then(|| self.pause(work)).flatten())
             .or_else(|| self.sweep_seeds(work))
             .or_else(|| self.announce_stop())
+            .or_else(|| self.announce_wait(work).filter(|_| self.progress.is_running))
     }
 
     /// Proxmox stops a container in order to move it, and leaves it stopped if the move fails.

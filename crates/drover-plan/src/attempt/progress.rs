@@ -34,6 +34,14 @@ pub(super) enum Milestone {
     Cleared,
     Taken,
     Discarded,
+    Reopened,
+    Ready,
+    Greeted,
+    Bootstrapped(usize),
+    Noted {
+        steps: usize,
+        has_host_key: bool,
+    },
 }
 
 #[derive(Default)]
@@ -58,6 +66,9 @@ pub(super) struct Progress {
     pub(super) meant_for_boot: Option<Meant>,
     /// The new boot disk has been seen in its slot.
     pub(super) has_swapped: bool,
+    /// How many steps of the bootstrap are done, if this attempt has done the last of them.
+    pub(super) steps_done: usize,
+    pub(super) host_key: Option<String>,
     /// Where the donor of a new boot disk is or was to be, and its config once it is whole.
     pub(super) donor: Option<(Place, Option<Config>)>,
 }

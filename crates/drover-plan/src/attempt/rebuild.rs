@@ -29,7 +29,7 @@ impl Turn<'_> {
             _ if !holds_old(&rebuild.slot) || self.config.is_on("protection") => {
                 Some(give_up("it was changed after the plan was made; run again to see a new plan".to_owned()))
             }
-            Swap::Staged => self.pause(work).or_else(|| self.exchange(rebuild)).or_else(|| Some(lost_disk())),
+            Swap::Staged => self.pause(work).or_else(|| self.exchange(work, rebuild)).or_else(|| Some(lost_disk())),
             Swap::NotBegun => self.take_disk(work, rebuild).or_else(|| Some(lost_disk())),
         }
     }
@@ -50,10 +50,12 @@ impl Turn<'_> {
     }
 
     /// One write puts the new volume in the boot slot, with the old one's options, and tells the mark.
-    fn exchange(self, rebuild: &Rebuild) -> Option<Decision> {
+    fn exchange(self, work: &Convergence, rebuild: &Rebuild) -> Option<Decision> {
         let (kind, slot) = (self.place.kind, rebuild.slot.as_str());
         let mark = Mark { from: self.mark.memo(Memo::NewSource), ..self.mark.owing(FREE) }
             .with(Memo::OldVolume, Some(&rebuild.old));
+        let mark = mark.with(Memo::HostKey, None);
+        let mark = if work.attendance.readiness.steps.is_empty() { mark } else { mark.owing_bootstrap() };
         let mut writes = vec![("description", mark.within(self.config.description()))];
         match kind {
             GuestKind::Qemu => {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use drover_schema::DiskSize;
 
+use super::Duty;
 use crate::config::Config;
 use crate::job::{Job, Journey, Original};
 use crate::seed::Seed;
@@ -36,6 +37,8 @@ pub enum Next {
     Survey(Place),
     /// Do this work on another guest, then call `Attempt::delegated`.
     Delegate(Box<Job>),
+    /// Do this at the guest's door, then call `Attempt::attended`.
+    Attend(Box<Duty>),
     /// The work is done, though perhaps with these warnings.
     Done(Vec<String>),
     /// Going on could harm a guest, or would go beyond the plan.

@@ -17,10 +17,11 @@ use crate::edit::too_long;
 use crate::fitness;
 use crate::ha::{Standing, Wish};
 use crate::job::{Birth, Convergence, Journey, Membership, Power, Work};
-use crate::mark::{CONFIGURE, SECRETS, START};
+use crate::mark::{BOOTSTRAP, CONFIGURE, SECRETS, START, WAIT};
 use crate::numbering::Number;
 use crate::planner::Planner;
 use crate::privileges::{Claim, Scope, Weight};
+use crate::readiness::planning::{self, Attendance, Due};
 use crate::settings::{Settings, infer_kind, name_key, read};
 use crate::snapshot::{Listed, Observed, Place};
 use crate::space::{self, Demand};
@@ -171,6 +172,12 @@ impl<'a> Planner<'a> {
         birth.todo.extend((target.is_clone && target.settings.get("cipassword").is_some()).then(|| SECRETS.to_owned()));
         birth.todo.extend(starts.then(|| START.to_owned()));
         draft.plan.changes.extend((!is_template).then(|| Change::of_state(None, starts)));
+        let readiness = &guest.readiness;
+        let boots = starts || is_template && !readiness.steps.is_empty();
+        birth.todo.extend((boots && readiness.wait.is_some()).then(|| WAIT.to_owned()));
+        birth.todo.extend((!readiness.steps.is_empty()).then(|| BOOTSTRAP.to_owned()));
+        let (due, release) = (Due { waits: boots, steps_from: boots.then_some(0) }, context.view.snapshot.release);
+        planning::plan(readiness, due, (target.settings.kind, &outcome), release, &mut draft);
         let Some((vmid, fallback)) = number else { return draft };
         birth.fallback = fallback;
         draft.pooled.extend(guest.pool.as_ref().map(|pool| (vmid, pool.value.clone())));
@@ -186,8 +193,9 @@ impl<'a> Planner<'a> {
         raw_lines::compare(&target.settings, &place, inherited_lines.unwrap_or_default(), &mut draft);
         let foreseen = Foreseen { place: place.clone(), config: outcome, born: None, is_template, is_running: starts };
         draft.foreseen = self.sources.is_cloned(guest).then_some(foreseen);
+        let attendance = Attendance { readiness: readiness.clone(), ..Attendance::default() };
         let work = Convergence::new(target, Power { wanted, ..Power::default() });
-        let work = Convergence { birth: Some(birth), pool, journey, ha_last, ..work };
+        let work = Convergence { birth: Some(birth), pool, journey, ha_last, attendance, ..work };
         let made_at = Place { node: landing, ..place.clone() };
         draft.assign(&Mark::new(fleet, key, vmid, ""), &made_at, Work::Converge(Box::new(work)));
         draft.at(&place)

@@ -1,5 +1,6 @@
 //! The plan for a guest that is there already: finish it, change it, rebuild it or destroy it.
 
+mod attending;
 mod comparison;
 mod destruction;
 mod rebuilding;
@@ -18,7 +19,7 @@ use crate::creation::blueprint::is_a_name;
 use crate::draft::{Draft, Foreseen};
 use crate::ha::{Spreads, Standing, Wish};
 use crate::job::{Convergence, Membership, Power, Work};
-use crate::mark::{Memo, PLACE, RESTART, START};
+use crate::mark::{BOOTSTRAP, Memo, PLACE, RESTART, START, WAIT};
 use crate::planner::Planner;
 use crate::settings::{Settings, name_key, read};
 use crate::supplies::provide_pool;
@@ -88,7 +89,8 @@ impl<'a> Planner<'a> {
         let shuts_down = work.power.was_running && (work.power.restarts || work.power.wanted == Some(false));
         let is_paused = shuts_down && !work.power.is_hard && view.is_paused(listed);
         draft.problems.extend(is_paused.then(|| refusals::paused(place, guest.key.origin)));
-        conclude(guest, found, work, draft)
+        let unready = attending::plan(context, guest, found, is_running, &mut work, &mut draft);
+        conclude(guest, found, work, unready, draft)
     }
 
     /// Checks the config that the changes lead to against the node.
@@ -212,17 +214,24 @@ fn loose_end(Found { config, mark, .. }: &Found) -> Option<&'static str> {
 }
 
 /// Gives the draft its action, and its job if there is anything to do.
-fn conclude(guest: &WantedGuest, found: &Found, mut work: Convergence, mut draft: Draft) -> Draft {
+fn conclude(
+    guest: &WantedGuest,
+    found: &Found,
+    mut work: Convergence,
+    unready: Option<&str>,
+    mut draft: Draft,
+) -> Draft {
     let Found { listed, config, mark } = found;
     let is_in_making = config.making_lock().is_some();
     let stays_up = work.power.was_running && work.power.wanted != Some(false);
     work.power.restarts &= stays_up;
     let restarts_on_its_way = stays_up && work.journey.is_some() && listed.place.kind == GuestKind::Lxc;
     draft.plan.restarts = work.power.restarts || restarts_on_its_way;
-    let (action, reason) = match loose_end(found) {
+    let (action, reason) = match loose_end(found).or(unready) {
         _ if work.rebuild.is_some() => (Action::Rebuild, draft.plan.reason.as_deref()),
         _ if is_in_making => (Action::Finish, Some("Proxmox is still making it")),
         _ if mark.is_unfinished() => (Action::Finish, Some("an earlier run did not finish it")),
+        Some(reason) if mark.owes(BOOTSTRAP) && !draft.plan.bootstrap.is_empty() => (Action::Finish, Some(reason)),
         None if draft.plan.changes.is_empty() && !draft.plan.restarts => {
             draft.problems.extend(refusals::idle_lock(found, guest.key.origin));
             return draft;
@@ -238,7 +247,10 @@ fn conclude(guest: &WantedGuest, found: &Found, mut work: Convergence, mut draft
     work.approved = (!is_in_making && !mark.is_unfinished()).then(|| shown.collect());
     let is_moved = |change: &Change| change.option == "node" || change.property.as_deref() == Some("storage");
     let moves = !mark.owes(PLACE) && draft.plan.changes.iter().any(is_moved);
-    let is_disruptive = draft.plan.restarts || moves || work.rebuild.is_some();
+    // One that stopped a roll stops the next too, unless it is ready by then.
+    let has_stopped_roll =
+        (work.target.leave.restarts || work.target.leave.moves_disks) && mark.owes(WAIT) && draft.plan.wait.is_some();
+    let is_disruptive = has_stopped_roll || draft.plan.restarts || moves || work.rebuild.is_some();
     let job = draft.assign(mark, &listed.place, Work::Converge(Box::new(work)));
     job.former_key = Some(std::mem::replace(&mut job.key, guest.key.value.clone()));
     job.is_disruptive = is_disruptive;

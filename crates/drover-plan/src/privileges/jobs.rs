@@ -105,7 +105,8 @@ fn of_converging(
     );
     let starts = work.birth.as_ref().is_some_and(|birth| birth.todo.iter().any(|step| step == START));
     let is_down = mark.is_some_and(|mark| mark.owes(RESTART)) && !work.power.was_running;
-    let switches = starts || is_down || work.power.restarts || work.birth.is_none() && changes("state");
+    let is_prepared = changes("template") && !plan.bootstrap.is_empty();
+    let switches = starts || is_prepared || is_down || work.power.restarts || work.birth.is_none() && changes("state");
     claims.extend(switches.then(|| own("VM.PowerMgmt", "starting or stopping it")));
     claims.extend(changes("template").then(|| own("VM.Allocate", "becoming a template")));
     if !work.ha_first.is_empty() || !work.ha_last.is_empty() {

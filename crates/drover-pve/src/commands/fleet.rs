@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover_engine::{Engine, Report};
-use drover_fleet::{Inputs, Sources};
+use drover_fleet::{Inputs, Loaded, Sources};
 use drover_plan::{Diagnostic, Goal, Plan, Selector, Severity, Sourced, Wanted};
 
 use crate::arguments::{Consent, FleetFile, Scope, assignments};
@@ -19,6 +19,7 @@ pub(super) enum Intent {
     ListPrivileges(Option<String>),
     Show {
         exit_code: bool,
+        markdown: bool,
     },
     CarryOut(Consent),
 }
@@ -34,6 +35,7 @@ pub(super) async fn run(scope: Scope, mut goal: Goal, intent: Intent, context: &
     goal.lists_privileges = scope.privileges.is_some();
     let intent = scope.privileges.map_or(intent, Intent::ListPrivileges);
     let mut run = Run::new(context);
+    run.is_markdown = matches!(intent, Intent::Show { markdown: true, .. });
     let outcome = run.pursue(scope.fleet, &goal, intent).await;
     run.conclude(outcome)
 }
@@ -57,6 +59,18 @@ pub(super) async fn disband(
     run.conclude(outcome)
 }
 
+pub(super) async fn load(file: FleetFile, identities_only: bool, context: &Context) -> Result<Loaded, Failure> {
+    let vars = assignments(&file.vars, "--var").map_err(|why| Failure::bad_input("usage", why))?;
+    let mut inputs = Inputs::default();
+    inputs.vars = vars.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    inputs.environment = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    inputs.home = std::env::home_dir();
+    inputs.identities_only = identities_only;
+    context.blocking(move || drover_fleet::load(&file.file, &inputs)).await
+}
+
 /// All that a command has found out so far, so that `--json` prints one document wherever it ends.
 struct Run<'a> {
     context: &'a Context,
@@ -68,6 +82,7 @@ struct Run<'a> {
     shown: Vec<Problem>,
     plan: Option<Plan>,
     report: Option<Report>,
+    is_markdown: bool,
 }
 
 impl<'a> Run<'a> {
@@ -80,6 +95,7 @@ impl<'a> Run<'a> {
             shown: Vec::new(),
             plan: None,
             report: None,
+            is_markdown: false,
         }
     }
 
@@ -128,7 +144,7 @@ impl<'a> Run<'a> {
                 plan.privileges.iter().for_each(|privileges| self.print_text(&view::privileges(privileges, holder)));
                 Ok(if plan.is_blocked() { Exit::Failed } else { Exit::Done })
             }
-            Intent::Show { exit_code } => Ok(self.show_plan(&plan, exit_code)),
+            Intent::Show { exit_code, .. } => Ok(self.show_plan(&plan, exit_code)),
             Intent::CarryOut(consent) => self.carry_out(&plan, consent, engine).await,
         };
         self.plan = Some(plan);
@@ -136,15 +152,7 @@ impl<'a> Run<'a> {
     }
 
     async fn load(&mut self, file: FleetFile, identities_only: bool) -> Result<Option<Wanted>, Failure> {
-        let vars = assignments(&file.vars, "--var").map_err(|why| Failure::bad_input("usage", why))?;
-        let mut inputs = Inputs::default();
-        inputs.vars = vars.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        inputs.environment = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect();
-        inputs.home = std::env::home_dir();
-        inputs.identities_only = identities_only;
-        let loaded = self.context.blocking(move || drover_fleet::load(&file.file, &inputs)).await?;
+        let loaded = load(file, identities_only, self.context).await?;
         (self.sources, self.unshown, self.cluster) = (loaded.sources, loaded.diagnostics, loaded.cluster);
         Ok(loaded.wanted)
     }
@@ -169,7 +177,7 @@ impl<'a> Run<'a> {
             self.print_text(&shown_plan);
         }
 
-        let progress = Progress::new(plan, console);
+        let progress = Progress::of_plan(plan, console);
         let report = progress.while_drawing(engine.apply(plan, interruption, &|event| progress.show(&event))).await;
         view::problems_of_run(plan, &report).into_iter().for_each(|problem| self.show(problem));
         if plan.has_work() {
@@ -198,7 +206,7 @@ impl<'a> Run<'a> {
     }
 
     fn print_text(&self, text: &str) {
-        if !self.context.options.json {
+        if !self.context.options.json && !self.is_markdown {
             self.context.console.data(text);
         }
     }
@@ -208,6 +216,10 @@ impl<'a> Run<'a> {
             self.show(*failure.problem);
             failure.exit
         });
+        if self.is_markdown {
+            let markdown = view::markdown(self.plan.as_ref(), &self.shown, &self.sources, self.context.options.sim);
+            self.context.console.data(&markdown);
+        }
         if self.context.options.json {
             let diagnostics = self.shown.iter().map(|problem| view::ProblemJson::new(problem, &self.sources)).collect();
             let (plan, report) = (self.plan.as_ref(), self.report.as_ref());

@@ -1,21 +1,74 @@
-//! `list`, `show`, `nodes` and `images`.
+//! `list`, `inventory`, `show`, `nodes` and `images`.
 
 use drover_api::{Client, Error};
-use drover_engine::inventory::{self, Listing, LookupError};
+use drover_engine::inventory::{self, Guest, Listing, LookupError};
+use drover_plan::internal::index_tag;
 use drover_plan::{Diagnostic, Selector};
 use serde::Serialize;
 
+use super::doors;
+use crate::arguments::{Filters, Inventory};
 use crate::cluster::{self, with_cluster};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::view;
 
-pub(super) async fn list(is_live: bool, context: &Context) -> Result<(), Failure> {
-    let read = async |client: &Client| match is_live {
+pub(super) async fn list(
+    is_live: bool,
+    adds_addresses: bool,
+    filters: &Filters,
+    context: &Context,
+) -> Result<(), Failure> {
+    if adds_addresses {
+        let doors = async |client: &Client| {
+            Ok(inventory::doors(client, filtered(inventory::guests(client).await?, filters)).await)
+        };
+        return print_listing(doors, view::door_table, context).await;
+    }
+    let read = async |client: &Client| match is_live || !filters.status.is_empty() {
         true => inventory::guests(client).await,
         false => inventory::listed_guests(client).await,
     };
-    print(&cluster::listing(read, context).await?, view::guest_table, context)
+    print(filtered(cluster::listing(read, context).await?, filters), view::guest_table, context)
+}
+
+fn filtered(mut listing: Listing<Guest>, filters: &Filters) -> Listing<Guest> {
+    let tags: Vec<String> = filters.tag.iter().cloned().chain(filters.fleet.as_deref().map(index_tag)).collect();
+    listing.items.retain(|guest| {
+        let status = if guest.template { "template" } else { &guest.status };
+        tags.iter().all(|tag| guest.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
+            && (filters.node.is_empty() || filters.node.contains(&guest.node))
+            && (filters.status.is_empty() || filters.status.iter().any(|wanted| wanted == status))
+    });
+    listing
+}
+
+/// `inventory`.
+pub(super) async fn hand_over(options: &Inventory, context: &Context) -> Result<(), Failure> {
+    let guests = async |client: &Client| {
+        let mut listing = filtered(inventory::guests(client).await?, &options.filters);
+        listing.items.retain(|guest| !guest.template);
+        Ok(listing)
+    };
+    let entrances = doors::with_entrances(&options.reach, guests, context, async |_, entrances| Ok(entrances)).await?;
+    let text = match &options.host {
+        _ if options.ssh_config => view::ssh_config(&entrances),
+        Some(host) => view::json(&view::ansible_host(&entrances, host))?,
+        None => view::json(&view::ansible_inventory(&entrances))?,
+    };
+    context.console.data(&text);
+    Ok(())
+}
+
+/// The guests that a user's words mean.
+pub(super) async fn select(client: &Client, words: &[String]) -> Result<Listing<Guest>, Failure> {
+    Ok(inventory::select(client, &words.iter().map(|word| Selector::new(word)).collect::<Vec<_>>()).await?)
+}
+
+/// Warns of what could not be read.
+pub(super) fn items<T>(listing: Listing<T>, context: &Context) -> Vec<T> {
+    listing.gaps.iter().for_each(|gap| context.remark(Diagnostic::warning("incomplete", gap.to_string())));
+    listing.items
 }
 
 pub(super) async fn nodes(context: &Context) -> Result<(), Failure> {
@@ -41,14 +94,11 @@ async fn print_listing<T: Serialize>(
 ) -> Result<(), Failure> {
     let listing =
         with_cluster(context, async |engine| Ok(context.interruptible(read(engine.client())).await??)).await?;
-    print(&listing, as_text, context)
+    print(listing, as_text, context)
 }
 
-fn print<T: Serialize>(listing: &Listing<T>, as_text: fn(&[T]) -> String, context: &Context) -> Result<(), Failure> {
-    for gap in &listing.gaps {
-        context.console.say(&view::problem(&Diagnostic::warning("incomplete", gap.to_string()).into(), None));
-    }
-    context.print(listing.items.as_slice(), as_text)
+fn print<T: Serialize>(listing: Listing<T>, as_text: fn(&[T]) -> String, context: &Context) -> Result<(), Failure> {
+    context.print(items(listing, context).as_slice(), as_text)
 }
 
 impl From<LookupError> for Failure {

@@ -2,8 +2,12 @@
 
 mod api;
 mod clusters;
+mod daily;
+mod doors;
+mod exec;
 mod export;
 mod fleet;
+mod history;
 mod init;
 mod inventory;
 mod login;
@@ -23,8 +27,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Login(options) => login::run(&options, context).await.map(done),
         Command::Init(options) => init::run(&options, context).await.map(done),
         Command::Clusters { action } => clusters::run(action, context).await.map(done),
-        Command::Plan { scope, leave, exit_code } => {
-            fleet::run(scope, applying(leave), Intent::Show { exit_code }, context).await
+        Command::Plan { scope, leave, exit_code, markdown } => {
+            fleet::run(scope, applying(leave), Intent::Show { exit_code, markdown }, context).await
         }
         Command::Apply { scope, leave, consent } => {
             fleet::run(scope, applying(leave), Intent::CarryOut(consent), context).await
@@ -45,7 +49,15 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Adopt { scope, consent } => fleet::run(scope, Goal::adopt(), Intent::CarryOut(consent), context).await,
         Command::Validate(file) => fleet::validate(file, context).await,
         Command::Export { guests, fleet } => export::run(&guests, fleet.as_deref(), context).await,
-        Command::List { live } => inventory::list(live, context).await.map(done),
+        Command::List { live, addresses, filters } => {
+            inventory::list(live, addresses, &filters, context).await.map(done)
+        }
+        Command::Daily(command) => daily::run(command, context).await,
+        Command::Snapshots { guests } => history::snapshots(&guests, context).await.map(done),
+        Command::Tasks(options) => history::tasks(&options, context).await.map(done),
+        Command::Ssh { guest, command, reach } => exec::ssh(guest, &command, &reach, context).await,
+        Command::Exec(options) => exec::exec(&options, context).await,
+        Command::Inventory(options) => inventory::hand_over(&options, context).await.map(done),
         Command::Show { guest } => inventory::show(&guest, context).await.map(done),
         Command::Nodes => inventory::nodes(context).await.map(done),
         Command::Images => inventory::images(context).await.map(done),
@@ -65,5 +77,6 @@ fn applying(leave: Leave) -> Goal {
     let mut goal = Goal::apply();
     (goal.restart, goal.migrate, goal.batch) = (leave.restart, leave.migrate, leave.batch);
     (goal.delete_disks, goal.rotate_secrets) = (leave.delete_disks, leave.rotate_secrets);
+    (goal.bootstrap, goal.new_host_key) = (leave.bootstrap, leave.new_host_key);
     goal
 }

@@ -1,24 +1,35 @@
 //! What a cluster holds and offers.
 
-use drover_engine::inventory::{Guest, GuestDetails, Image, Node, Storage};
+use drover_engine::inventory::{Door, Guest, GuestDetails, Image, Node, Storage};
 use drover_plan::Mark;
 
 use super::text::{BOLD, NOTABLE, cell, column_width, escaped, painted, size, table, transition, whereabouts};
 
 pub(crate) fn guest_table(guests: &[Guest]) -> String {
-    let row = |guest: &Guest| {
-        [
-            guest.vmid.to_string(),
-            cell(guest.name.as_ref()),
-            guest.kind.to_string(),
-            guest.node.clone(),
-            status(guest),
-            cell(guest.memory.map(size)),
-            cell(guest.pool.as_ref()),
-            cell(Some(guest.tags.join(","))),
-        ]
+    table(["VMID", "NAME", "TYPE", "NODE", "STATUS", "MEMORY", "POOL", "TAGS"], guests.iter().map(guest_row))
+}
+
+pub(crate) fn door_table(doors: &[Door]) -> String {
+    let row = |door: &Door| {
+        let [vmid, name, kind, node, status, memory, pool, tags] = guest_row(&door.guest);
+        let addresses = door.addresses.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+        let addresses = if addresses.is_empty() && door.doubt.is_some() { "unknown".to_owned() } else { addresses };
+        [vmid, name, kind, node, status, memory, pool, tags, cell(Some(addresses))]
     };
-    table(["VMID", "NAME", "TYPE", "NODE", "STATUS", "MEMORY", "POOL", "TAGS"], guests.iter().map(row))
+    table(["VMID", "NAME", "TYPE", "NODE", "STATUS", "MEMORY", "POOL", "TAGS", "ADDRESSES"], doors.iter().map(row))
+}
+
+fn guest_row(guest: &Guest) -> [String; 8] {
+    [
+        guest.vmid.to_string(),
+        cell(guest.name.as_ref()),
+        guest.kind.to_string(),
+        guest.node.clone(),
+        status(guest),
+        cell(guest.memory.map(size)),
+        cell(guest.pool.as_ref()),
+        cell(Some(guest.tags.join(","))),
+    ]
 }
 
 fn status(guest: &Guest) -> String {

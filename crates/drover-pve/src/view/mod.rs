@@ -1,8 +1,12 @@
 //! Turns data into what people and programs read. Text from a file or a cluster is escaped here, on its way out.
 
 mod clusters;
+mod hand_over;
+mod history;
 mod inventory;
 mod json;
+mod markdown;
+mod orders;
 mod plan;
 mod privileges;
 mod problem;
@@ -15,13 +19,17 @@ use drover_api::Exchange;
 use drover_plan::Wanted;
 
 pub(crate) use self::clusters::{ClusterRow, certificate, cluster_table, logged_in};
-pub(crate) use self::inventory::{guest_details, guest_table, image_table, node_tables};
+pub(crate) use self::hand_over::{ansible_host, ansible_inventory, ssh_config};
+pub(crate) use self::history::{GuestSnapshot, Task, snapshot_table, task_table};
+pub(crate) use self::inventory::{door_table, guest_details, guest_table, image_table, node_tables};
 pub(crate) use self::json::{ProblemJson, RunJson, json};
+pub(crate) use self::markdown::markdown;
+pub(crate) use self::orders::{obstacle, order_question, order_table};
 pub(crate) use self::plan::{plan, plan_question};
 pub(crate) use self::privileges::privileges;
 pub(crate) use self::problem::problem;
 pub(crate) use self::progress::Progress;
-pub(crate) use self::report::{problems_of_run, report};
+pub(crate) use self::report::{order_report, problems_of_report, problems_of_run, report};
 pub(crate) use self::starter::{Started, started};
 use self::text::{BOLD, DIM, counted, escaped, escaped_lines, painted};
 
@@ -31,6 +39,12 @@ pub(crate) fn question(text: &str) -> String {
 
 pub(crate) fn prompt(text: &str) -> String {
     format!("{} ", painted(BOLD, text))
+}
+
+/// A line that a command has printed, after the name of its guest. Tabs stay.
+pub(crate) fn output_line(guest: Option<&str>, line: &str) -> String {
+    let line = line.split('\t').map(escaped).collect::<Vec<_>>().join("\t");
+    format!("{}{line}\n", guest.map(|guest| format!("{} | ", painted(BOLD, guest))).unwrap_or_default())
 }
 
 /// Clap repeats arguments as they were typed.

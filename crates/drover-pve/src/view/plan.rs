@@ -18,6 +18,10 @@ pub(crate) fn plan(plan: &Plan, is_simulated: bool) -> String {
 }
 
 pub(crate) fn plan_question(plan: &Plan) -> String {
+    plan_costs(plan) + "Go ahead?"
+}
+
+pub(super) fn plan_costs(plan: &Plan) -> String {
     let staying = || plan.guests.iter().filter(|guest| guest.action != Action::Destroy);
     let freed = staying().flat_map(|guest| &guest.changes).filter(|change| change.effect == Effect::Destructive);
     let costs = [
@@ -26,8 +30,7 @@ pub(crate) fn plan_question(plan: &Plan) -> String {
         ("restarts", staying().filter(|guest| guest.restarts).count(), "guest", ""),
     ];
     let costs = costs.into_iter().filter(|(_, number, ..)| *number > 0);
-    let sentences = costs.map(|(verb, number, noun, rest)| format!("This {verb} {}{rest}. ", counted(number, noun)));
-    sentences.chain(["Go ahead?".to_owned()]).collect()
+    costs.map(|(verb, number, noun, rest)| format!("This {verb} {}{rest}. ", counted(number, noun))).collect()
 }
 
 fn count(plan: &Plan, action: Action) -> usize {
@@ -35,6 +38,11 @@ fn count(plan: &Plan, action: Action) -> usize {
 }
 
 fn summary(plan: &Plan) -> String {
+    let opening = if plan.has_work() || plan.is_blocked() { "Plan for" } else { "Nothing to do for" };
+    format!("{opening} {}: {}", plan.fleet, counts(plan))
+}
+
+pub(super) fn counts(plan: &Plan) -> String {
     let having = |test: fn(&GuestPlan) -> bool| plan.guests.iter().filter(|guest| test(guest)).count();
     let counts = tally([
         (count(plan, Action::Create), "to create"),
@@ -51,8 +59,7 @@ fn summary(plan: &Plan) -> String {
         0 => String::new(),
         guests => format!("; a restart is pending for {guests}"),
     };
-    let opening = if plan.has_work() || plan.is_blocked() { "Plan for" } else { "Nothing to do for" };
-    format!("{opening} {}: {}{pending}", plan.fleet, if counts.is_empty() { "no guests" } else { &counts })
+    format!("{}{pending}", if counts.is_empty() { "no guests" } else { &counts })
 }
 
 fn heading(style: Style, sign: char, name: &str, text: &str) -> String {
@@ -150,5 +157,13 @@ fn rows(guest: &GuestPlan) -> Vec<Row> {
     let pending = guest.pending.iter().map(|difference| left("pending", when, difference));
     let by_hand = guest.by_hand.iter().map(|difference| left("by hand", "on the node", difference));
     let misplaced = guest.misplaced.iter().map(|difference| left("misplaced", "not moved", difference));
-    guest.changes.iter().map(change).chain(pending).chain(misplaced).chain(by_hand).collect()
+    let then = |path: &str, values: &String| Row {
+        label: if is_new { "" } else { "then" },
+        style: PLAIN,
+        path: path.to_owned(),
+        values: values.clone(),
+    };
+    let later =
+        guest.wait.iter().map(|it| then("wait for", it)).chain(guest.bootstrap.iter().map(|it| then("bootstrap", it)));
+    guest.changes.iter().map(change).chain(later).chain(pending).chain(misplaced).chain(by_hand).collect()
 }

@@ -26,16 +26,21 @@ pub(crate) struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    pub(crate) fn new(plan: &'a Plan, console: &'a Console) -> Self {
+    pub(crate) fn of_plan(plan: &'a Plan, console: &'a Console) -> Self {
         let is_busy = |guest: &&GuestPlan| !matches!(guest.action, Action::Unchanged | Action::Blocked);
-        let keys: Vec<&str> = plan.guests.iter().filter(is_busy).map(|guest| guest.key.as_str()).collect();
+        Self::new(plan.guests.iter().filter(is_busy).map(|guest| guest.key.as_str()).collect(), console)
+    }
+
+    pub(crate) fn new(keys: Vec<&'a str>, console: &'a Console) -> Self {
         let is_live = console.can_redraw() && !keys.is_empty();
         Self { console, key_width: column_width(&keys), is_live, board: Mutex::new(Board::new(&keys)) }
     }
 
     pub(crate) fn show(&self, event: &Event) {
         let text = if event.kind == EventKind::Warning { &format!("warning: {}", event.text) } else { &event.text };
-        if self.is_live {
+        if event.kind == EventKind::Output {
+            self.console.say(&super::output_line(Some(&self.padded(&event.guest)), text));
+        } else if self.is_live {
             self.board().note(&event.guest, event.kind, text);
         } else {
             self.console.say(&format!("{}  {}", self.padded(&event.guest), escaped(text)));

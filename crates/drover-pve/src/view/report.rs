@@ -20,15 +20,25 @@ const OUTCOMES: [(Outcome, &str); 10] = [
 ];
 
 pub(crate) fn report(report: &Report, is_simulated: bool) -> String {
+    order_report(report, "updated", is_simulated)
+}
+
+/// `updated` is the word for a guest that was changed.
+pub(crate) fn order_report(report: &Report, updated: &str, is_simulated: bool) -> String {
+    let outcomes = OUTCOMES.map(|(outcome, word)| (outcome, if outcome == Outcome::Updated { updated } else { word }));
     let row = |guest: &GuestReport| {
-        let outcome = OUTCOMES.iter().find(|(outcome, _)| *outcome == guest.outcome).map(|(_, word)| word);
+        let outcome = outcomes.iter().find(|(outcome, _)| *outcome == guest.outcome).map(|(_, word)| word);
         [guest.key.clone(), cell(outcome), cell(guest.kind), cell(guest.vmid), cell(guest.node.as_ref()), note(guest)]
     };
     let touched = report.guests.iter().filter(|guest| guest.outcome != Outcome::Unchanged);
     let table = table(["GUEST", "RESULT", "TYPE", "VMID", "NODE", "NOTE"], touched.map(row));
 
     let count = |outcome| report.guests.iter().filter(|guest| guest.outcome == outcome).count();
-    let counts = tally(OUTCOMES.map(|(outcome, word)| (count(outcome), word)));
+    let counts = tally(outcomes.map(|(outcome, word)| (count(outcome), word)));
+    if report.guests.iter().all(|guest| guest.outcome == Outcome::Unchanged) {
+        let counts = if counts.is_empty() { "no guests" } else { &counts };
+        return painted(BOLD, &format!("Nothing to do: {counts}{}.", simulated_suffix(is_simulated)));
+    }
     let (opening, advice) = match report.is_success() {
         true => ("Done", ""),
         false if report.interrupted => ("Stopped", " Run the same command again to finish."),
@@ -45,10 +55,15 @@ fn note(guest: &GuestReport) -> String {
     };
     let mut parts = Vec::from_iter((!guest.outcome.is_success()).then(|| existence.to_owned()));
     match guest.outcome {
-        Outcome::Interrupted => parts.extend(guest.step.as_ref().map(|step| format!("Proxmox may still be {step}"))),
+        Outcome::Interrupted => parts.extend(
+            guest.step.as_ref().filter(|step| !step.starts_with("waiting") && *step != "logging in").map(|step| {
+                format!("{} may still be {step}", if step.starts_with("running step") { "it" } else { "Proxmox" })
+            }),
+        ),
         Outcome::Skipped | Outcome::Blocked => parts.extend(guest.reason.clone()),
         _ => {}
     }
+    parts.extend(guest.address.map(|address| address.to_string()));
     if !guest.pending.is_empty() && guest.exists != Some(false) {
         let options: Vec<&str> = guest.pending.iter().map(|difference| difference.option.as_str()).collect();
         parts.push(format!("needs a restart for {}", options.join(", ")));
@@ -58,26 +73,32 @@ fn note(guest: &GuestReport) -> String {
 
 /// The warnings and failures of a run, in full.
 pub(crate) fn problems_of_run(plan: &Plan, report: &Report) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for (plan, guest) in plan.guests.iter().zip(&report.guests) {
-        let warning = |text| Diagnostic::warning("task", format!("`{}`: {text}", guest.key)).guest(&guest.key);
-        problems.extend(guest.warnings.iter().map(warning).map(Problem::from));
-        problems.extend((guest.outcome == Outcome::Failed).then(|| failure(plan, guest)));
-    }
-    problems
+    plan.guests.iter().zip(&report.guests).flat_map(|(plan, guest)| problems(Some(plan), guest)).collect()
 }
 
-fn failure(plan: &GuestPlan, guest: &GuestReport) -> Problem {
+/// The same with no fleet file to point at.
+pub(crate) fn problems_of_report(report: &Report) -> Vec<Problem> {
+    report.guests.iter().flat_map(|guest| problems(None, guest)).collect()
+}
+
+fn problems(plan: Option<&GuestPlan>, guest: &GuestReport) -> Vec<Problem> {
+    let warning = |text| Diagnostic::warning("task", format!("`{}`: {text}", guest.key)).guest(&guest.key);
+    let warnings = guest.warnings.iter().map(warning).map(Problem::from);
+    warnings.chain((guest.outcome == Outcome::Failed).then(|| failure(plan, guest))).collect()
+}
+
+fn failure(plan: Option<&GuestPlan>, guest: &GuestReport) -> Problem {
     let step = guest.step.as_ref().map(|step| format!(" while {step}")).unwrap_or_default();
     let mut diagnostic = Diagnostic::error("guest-failed", format!("`{}` failed{step}", guest.key)).guest(&guest.key);
     let mut notes = Vec::from_iter(guest.reason.clone());
+    notes.extend((!guest.output.is_empty()).then(|| format!("its output ends:\n{}", guest.output.join("\n"))));
     if let Some(error) = &guest.error {
-        let named = error.parameters().is_empty().then(|| named_option(plan, error.message())).flatten();
+        let named = error.parameters().is_empty().then(|| named_option(plan?, error.message())).flatten();
         diagnostic = named.into_iter().fold(diagnostic, |it, origin| it.at(origin, "Proxmox names this"));
         notes.push(error.message().to_owned());
         for (name, reason) in error.parameters() {
             let text = format!("{name}: {reason}");
-            match plan.origin_of(name) {
+            match plan.and_then(|plan| plan.origin_of(name)) {
                 Some(origin) => diagnostic = diagnostic.at(origin, text.lines().collect::<Vec<_>>().join("; ")),
                 None => notes.push(text),
             }

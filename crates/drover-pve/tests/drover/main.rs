@@ -4,14 +4,17 @@
 
 mod api;
 mod bad_input;
+mod bootstrap;
 mod canaries;
 mod clusters;
 mod connection;
+mod daily;
 mod examples;
 mod export;
 mod failover;
 mod failures;
 mod gallery;
+mod hand_over;
 mod init;
 mod inventory;
 mod json;
@@ -27,5 +30,6 @@ mod requests;
 mod scalars;
 mod shop;
 mod simulator;
+mod sshd;
 mod support;
 mod terminal;

@@ -53,8 +53,7 @@ impl User {
         let mut command = Command::new(env!("CARGO_BIN_EXE_drover"));
         command.args(arguments.split(' ').filter(|word| !word.is_empty()));
         command.current_dir(self.home.path()).env_clear().envs(&self.environment);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
+        piped(command)
     }
 
     pub(crate) fn start(&self, arguments: &str) -> Running {
@@ -71,6 +70,11 @@ impl User {
         command.envs(variables.iter().copied());
         Running::start(command).end().await
     }
+}
+
+pub(crate) fn piped(mut command: Command) -> Command {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
 }
 
 /// A process that is killed if its test fails first.
