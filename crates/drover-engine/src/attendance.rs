@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use drover_api::{Error, ErrorKind, Pace};
 use drover_plan::internal::{Chore, Config, Duty, MASK, Place, Sight};
-use drover_plan::{BootstrapStep, Condition, Wait};
+use drover_plan::{Condition, Wait};
 use drover_schema::GuestKind;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -185,15 +185,16 @@ impl<'a> Attendant<'a> {
             host_key: mark.host_key(),
             environment: facts.map(|(name, value)| (name.to_owned(), value)).into(),
         };
-        let step = if let Errand::Step(step) = errand { Some(step) } else { None };
         let last_lines = Mutex::new(VecDeque::new());
         let on_line = |line: &str| {
-            let (line, mut kept) = (self.masked(line, step), last_lines.lock().unwrap_or_else(PoisonError::into_inner));
+            let (line, mut kept) = (self.masked(line), last_lines.lock().unwrap_or_else(PoisonError::into_inner));
             if kept.len() == LINES_KEPT {
                 kept.pop_front();
             }
             kept.push_back(line.clone());
-            step.iter().for_each(|_| self.journal.output(line.clone()));
+            if matches!(errand, Errand::Step(_)) {
+                self.journal.output(line);
+            }
         };
         visitor.visit(&visit, errand, &on_line).await.map_err(|setback| {
             let lines = Vec::from(last_lines.into_inner().unwrap_or_else(PoisonError::into_inner));
@@ -204,8 +205,10 @@ impl<'a> Attendant<'a> {
         })
     }
 
-    fn masked(&self, line: &str, step: Option<&BootstrapStep>) -> String {
-        let secrets = step.iter().flat_map(|step| &step.secrets).chain(&self.duty.readiness.access.password);
+    fn masked(&self, line: &str) -> String {
+        // One step may print what another has put in the guest.
+        let readiness = &self.duty.readiness;
+        let secrets = readiness.steps.iter().flat_map(|step| &step.value.secrets).chain(&readiness.access.password);
         let mut parts: Vec<&str> = secrets.flat_map(|secret| secret.lines()).map(str::trim).collect();
         parts.retain(|part| part.len() >= SHORTEST_SECRET);
         // The longest goes first, or one that holds another would be left half shown.

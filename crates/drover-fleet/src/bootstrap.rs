@@ -86,8 +86,8 @@ fn act(reader: &mut Reader<'_>, field: &Field, mut arguments: Vec<String>) -> Ou
             if is_list {
                 arguments.splice(..0, words);
             } else if name == "local" {
-                arguments
-                    .splice(..0, outside::in_shell(&subject).into_iter().chain(cfg!(unix).then(|| "sh".to_owned())));
+                let in_sh = || ["/bin/sh", "-ec", &subject, "sh"].map(str::to_owned).into();
+                arguments.splice(..0, if cfg!(unix) { in_sh() } else { outside::in_shell(&subject) });
             }
             let act = match (name, is_list) {
                 ("local", _) => Act::Local { command: arguments, directory },

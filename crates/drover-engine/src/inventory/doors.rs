@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use drover_api::{Client, Error, ErrorKind, GuestRef};
 use drover_plan::Mark;
-use drover_plan::internal::Place;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
@@ -46,8 +45,7 @@ pub async fn doors(client: &Client, guests: Listing<Guest>) -> Listing<Door> {
     let (lanes, mut gaps) = (Lanes::default(), Gaps(guests.gaps));
     let is_unread: Vec<bool> = guests.items.iter().map(|it| gaps.0.iter().any(|gap| gap.node == it.node)).collect();
     let read = async |(guest, is_unread): (Guest, bool)| {
-        let place = Place { node: guest.node.clone(), kind: guest.kind, vmid: guest.vmid };
-        (if is_unread { Ok(Default::default()) } else { observe::config(client, &place).await }, guest)
+        (if is_unread { Ok(Default::default()) } else { observe::config(client, &guest.place()).await }, guest)
     };
     let answers: Vec<_> =
         stream::iter(guests.items.into_iter().zip(is_unread)).map(read).buffered(GUESTS_AT_ONCE).collect().await;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use drover_api::{Client, Error, GuestRef, GuestRow, Resources};
+use drover_plan::internal::Place;
 use drover_schema::GuestKind;
 use futures_util::future::join_all;
 use serde::Serialize;
@@ -61,6 +62,10 @@ impl Guest {
             tags: row.tags,
             lock: row.lock,
         }
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        Place { node: self.node.clone(), kind: self.kind, vmid: self.vmid }
     }
 
     /// Where the API has it.

@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use drover_api::Error;
-use drover_plan::internal::{self, Journey, Place};
+use drover_plan::internal::{self, Journey};
 use drover_schema::GuestKind;
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
@@ -16,6 +16,7 @@ use tokio::sync::Semaphore;
 use self::obeying::Obeying;
 use crate::inventory::Guest;
 use crate::journal::Journal;
+use crate::operations::Status;
 use crate::run::Workshop;
 use crate::{CancellationToken, Engine, Event, GuestReport, Outcome, Report, observe};
 
@@ -177,6 +178,18 @@ impl Engine {
             Order::Suspend { .. } if guest.kind == GuestKind::Lxc => {
                 Some("Proxmox cannot suspend a container".to_owned())
             }
+            Order::Migrate { .. } if entry.journey.is_none() => None,
+            Order::Migrate { .. } | Order::Snapshot { .. } | Order::Rollback(_) | Order::DeleteSnapshot(_)
+                if guest.lock.as_deref() == Some("suspended") =>
+            {
+                Some("it is hibernated; resume it first".to_owned())
+            }
+            Order::Shutdown { forces: false, .. } | Order::Reboot if self.status(guest).await?.is_paused => {
+                Some("it is paused; resume it first".to_owned())
+            }
+            Order::Suspend { to_disk: true } if self.status(guest).await?.is_managed() => {
+                Some("HA manages it".to_owned())
+            }
             Order::Snapshot { .. } if matches!(self.client.can_snapshot(&guest.reference()).await, Ok(false)) => {
                 Some("one of its volumes takes no snapshots".to_owned())
             }
@@ -189,6 +202,10 @@ impl Engine {
         };
         entry.obstacle = obstacle.or(entry.obstacle);
         Ok(entry)
+    }
+
+    async fn status(&self, guest: &Guest) -> Result<Status, Error> {
+        Status::of(&self.client, &guest.place()).await
     }
 
     /// Carries an order out on each guest that has no obstacle, and ends when they really are as it wants them. Once
@@ -215,8 +232,10 @@ impl Engine {
                 return journal.end(Outcome::Blocked);
             }
             let _turn = turns.acquire().await;
-            let place = Place { node: entry.guest.node.clone(), kind: entry.guest.kind, vmid: entry.guest.vmid };
-            match (Obeying { shop: &shop, journal, order, journey: entry.journey.as_ref() }).obey(place).await {
+            match (Obeying { shop: &shop, journal, order, journey: entry.journey.as_ref() })
+                .obey(entry.guest.place())
+                .await
+            {
                 Ok(true) => journal.end_saying(Outcome::Updated, order.result()),
                 Ok(false) => journal.update(|report| report.outcome = Outcome::Unchanged),
                 Err(failure) => {

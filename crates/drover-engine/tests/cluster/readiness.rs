@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use drover_engine::Outcome::{Created, Failed, Skipped};
+use drover_engine::Outcome::{Blocked, Created, Failed, Skipped};
 use drover_engine::{Errand, Setback, Visit, Visiting, Visitor};
 use drover_plan::{Action, Goal};
 
@@ -199,4 +199,17 @@ async fn a_rebuild_keeps_the_old_disk_until_the_guest_is_ready_and_trusts_a_new_
     assert_eq!(visitor.take(), ["a Ssh", "a Ssh", "a LogIn", "a run one+"]);
     assert!(!lab.config(100).await.contains_key("unused0"));
     lab.assert_no_orphans().await;
+}
+
+#[tokio::test]
+async fn an_unfinished_bootstrap_is_not_lost_to_a_stop_or_to_a_new_step() {
+    let mut lab = Lab::new().await;
+    let visitor = Recorder::of(&mut lab);
+    let with =
+        |more| fleet(&format!("a: {{$CT, vmid: 100, bootstrap: [{more}local: one, local: two]}}\nb: {{after: a}}"));
+    visitor.fail(Some("a local two"));
+    lab.run(&lab.plan(&with("")).await).await;
+    assert_eq!(lab.plan(&with("local: one, ")).await.guests[0].bootstrap.len(), 3);
+    lab.on(100, "POST /status/stop", &[]).await;
+    assert_eq!(outcomes(&lab.run(&lab.plan(&with("")).await).await), [Blocked, Skipped]);
 }

@@ -18,7 +18,7 @@ pub(super) fn plan(
 ) -> Option<&'static str> {
     let (readiness, goal) = (&guest.readiness, context.goal);
     let is_guest = !config.is_on("template");
-    let reopens = goal.bootstrap && is_guest && !readiness.steps.is_empty();
+    let reopens = goal.bootstrap && runs && is_guest && !readiness.steps.is_empty();
     let forgets_host_key = goal.new_host_key && mark.host_key().is_some();
     work.attendance = Attendance { readiness: readiness.clone(), reopens, forgets_host_key };
     let is_anew = reopens || work.rebuild.as_ref().is_some_and(|rebuild| rebuild.donor.is_some());
@@ -38,9 +38,15 @@ pub(super) fn plan(
         let release = context.view.snapshot.release;
         planning::plan(readiness, Due { waits, steps_from }, (listed.place.kind, &then), release, draft);
     }
-    if reopens && !runs {
-        let warning = Diagnostic::warning("not-running", "the bootstrap has to wait until the guest runs");
-        draft.problems.push(warning.at(guest.key.origin, "it is stopped").help("write `state: running`"));
+    if goal.bootstrap && !reopens && (!readiness.steps.is_empty() || !goal.selection.is_empty()) {
+        let why = if readiness.steps.is_empty() { "it has no `bootstrap`" } else { "it does not run" };
+        let warning = Diagnostic::warning("no-bootstrap", "`--bootstrap` does nothing for this guest");
+        draft.problems.push(warning.at(guest.key.origin, why));
+    }
+    // Those that come after it must not take it for done.
+    if is_owed && !is_anew && !runs && work.power.wanted.is_none() && work.rebuild.is_none() {
+        let why = "it is stopped, and its bootstrap is not finished; start it, or write `state: stopped`";
+        *draft = Draft::blocked(&guest.key.value, why.to_owned()).at(&listed.place);
     }
     Some(match () {
         () if reopens => "its bootstrap is run again",

@@ -90,7 +90,7 @@ impl<'a> Planner<'a> {
         let is_paused = shuts_down && !work.power.is_hard && view.is_paused(listed);
         draft.problems.extend(is_paused.then(|| refusals::paused(place, guest.key.origin)));
         let unready = attending::plan(context, guest, found, is_running, &mut work, &mut draft);
-        conclude(guest, found, work, unready, draft)
+        if draft.plan.action == Action::Blocked { draft } else { conclude(guest, found, work, unready, draft) }
     }
 
     /// Checks the config that the changes lead to against the node.

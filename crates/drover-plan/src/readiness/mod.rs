@@ -25,10 +25,11 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    /// Tells whether the first `count` steps are still those that an earlier run did. Labels hold no secret.
+    /// Tells whether the first `count` steps are still those that an earlier run did. Labels hold no secret, but may
+    /// be alike, so the number of all steps counts too.
     pub(crate) fn digest(&self, count: usize) -> String {
         let labels: Vec<&str> = self.steps.iter().take(count).map(|step| step.value.label.as_str()).collect();
-        hex::encode(Sha256::digest(labels.join("\0"))).chars().take(8).collect()
+        hex::encode(Sha256::digest(format!("{}\0{}", self.steps.len(), labels.join("\0")))).chars().take(8).collect()
     }
 }
 

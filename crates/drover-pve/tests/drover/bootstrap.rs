@@ -239,3 +239,12 @@ async fn through_an_agent_a_file_goes_in_pieces_and_no_request_shows_a_script() 
     assert_eq!(lab.writes().iter().filter(|write| write.path.ends_with("/agent/exec")).count(), 1 + 1 + 3 + 1);
     assert!(!applied.to_string().contains("canary") && applied.stderr.contains("input-data=********"), "{applied}");
 }
+
+#[tokio::test]
+async fn a_local_step_ends_at_its_first_failure_and_tells_no_other_steps_secret() {
+    let steps = r#"[{local: 'echo $A > saved', env: {A: {from_env: A}}}, local: "cat saved; false; touch went-on"]"#;
+    let lab = Lab::new(&format!("fleet: lab\nguests: {{a: {{bootstrap: {steps}}}}}")).await;
+    let failed = lab.user.run_with(&[("A", "canary")], "apply --yes").await.exits(1);
+    assert!(failed.stderr.contains("a | ********") && !failed.to_string().contains("canary"), "{failed}");
+    assert!(!lab.user.path("went-on").exists());
+}

@@ -61,8 +61,12 @@ async fn a_reboot_and_a_rollback_leave_a_running_guest_running() {
 }
 
 #[tokio::test]
-async fn a_hibernated_vm_is_resumed() {
+async fn a_paused_or_hibernated_vm_is_resumed_first() {
     let lab = lab("").await;
+    for (how, command) in [("", "shutdown web-1 web-2"), ("--to-disk", "snapshot web-1 web-2 --name no")] {
+        lab.run(&format!("suspend web-1 {how}")).await.exits(0);
+        lab.run(command).await.refuses(2, "resume it first");
+    }
     for (command, state) in [("suspend web-1 --to-disk", "pve1 stopped"), ("resume web-1", "pve1 running")] {
         lab.run(command).await.exits(0);
         assert_eq!(states(&lab).await[0], state);
