@@ -114,7 +114,7 @@ fn a_seed_replays_its_schedule() {
 fn rare_schedules_end_in_the_fleet() {
     let stories = stories();
     let trials = trials(&stories);
-    for seed in [535, 1995, 2431, 2525, 2745, 3343, 3554, 4124, 6459, 6999, 8686] {
+    for seed in [535, 1995, 2431, 2525, 2709, 2745, 3343, 3554, 4124, 6459, 6567, 6999, 8686] {
         undergo(&trials, seed).unwrap();
     }
 }

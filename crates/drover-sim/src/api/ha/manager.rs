@@ -249,8 +249,11 @@ async fn relocate(call: &Call, sid: &str) {
     }
     let has_arrived = whereabouts(call, sid).0 == target;
     let mut scope = call.scope();
-    if let Some(service) = scope.ha.services.get_mut(sid).filter(|_| !has_arrived) {
-        service.shunned_nodes.insert(target.to_owned());
+    match scope.ha.services.get_mut(sid) {
+        // Proxmox starts a service where it has arrived, whatever went wrong on the way there before.
+        Some(service) if has_arrived => _ = service.shunned_nodes.remove(target),
+        Some(service) => _ = service.shunned_nodes.insert(target.to_owned()),
+        None => {}
     }
     enter_requested(&mut scope, sid);
 }
