@@ -168,6 +168,15 @@ impl Lab {
         self.plan_for(wanted, &Goal::apply()).await
     }
 
+    /// A plan, and the requests that were made for it alone.
+    pub(crate) async fn plan_with_requests(&self, wanted: &Wanted) -> (Plan, Vec<String>) {
+        let (sender, requests) = std::sync::mpsc::channel();
+        let connection = connection(&self.server, Credentials::token(self.server.token()).unwrap());
+        let client = Client::new(connection.observed(move |it| sender.send(it.request.to_string()).unwrap()));
+        let plan = Engine::new(client.unwrap()).plan(wanted, &Goal::apply()).await.unwrap();
+        (plan, requests.try_iter().collect())
+    }
+
     /// A plan that is not refused for what the login may not do, so that Proxmox is the one to refuse.
     pub(crate) async fn heedless_plan(&self, wanted: &Wanted) -> Plan {
         let mut goal = Goal::apply();
@@ -270,6 +279,10 @@ fn engine(server: &Server, token: &str) -> Engine {
 }
 
 fn client(server: &Server, credentials: Credentials) -> Client {
+    Client::new(connection(server, credentials)).unwrap()
+}
+
+fn connection(server: &Server, credentials: Credentials) -> Connection {
     let trust = Trust::Fingerprint(server.fingerprint().parse().unwrap());
-    Client::new(Connection::new(server.url().parse().unwrap(), credentials, trust)).unwrap()
+    Connection::new(server.url().parse().unwrap(), credentials, trust)
 }

@@ -61,9 +61,10 @@ async fn c16_a_wait_for_a_missing_agent_ends_at_its_limit_and_leaves_the_vm() {
     assert!(report.guests[0].reason.as_ref().unwrap().contains("its agent has not answered"), "{report:#?}");
     assert!(lab.is_running(100).await);
 
-    lab.sim.record_requests();
-    assert_eq!(lab.plan(&wanted).await.guests[0].reason.as_deref(), Some("it has not been seen ready"));
-    assert!(lab.sim.requests().iter().all(|request| !request.path.contains("agent")));
+    // The simulator's record would not do: a question that the wait gave up on may still be on its way.
+    let (plan, requests) = lab.plan_with_requests(&wanted).await;
+    assert_eq!(plan.guests[0].reason.as_deref(), Some("it has not been seen ready"));
+    assert!(!requests.is_empty() && requests.iter().all(|request| !request.contains("agent")), "{requests:?}");
 }
 
 #[tokio::test]
