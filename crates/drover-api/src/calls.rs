@@ -134,6 +134,13 @@ impl Client {
         }
     }
 
+    /// The lowest free VMID of the cluster's range. It is not reserved.
+    pub async fn next_vmid(&self) -> Result<u32, Error> {
+        #[derive(Deserialize)]
+        struct Next(#[serde(deserialize_with = "lenient::vmid")] u32);
+        self.call_for(&Request::new(Method::Get, ["cluster", "nextid"])).await.map(|Next(vmid)| vmid)
+    }
+
     /// The storages of a node that this login may use or audit.
     pub async fn storages(&self, node: &str) -> Result<Vec<StorageRow>, Error> {
         self.call_for(&Request::new(Method::Get, ["nodes", node, "storage"])).await

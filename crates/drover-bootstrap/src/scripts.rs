@@ -56,7 +56,7 @@ pub(crate) async fn carry_out(
     if step.sudo.unwrap_or(visit.access.sudo) && matches!(shell, Shell::Ssh(_)) && visit.user != "root" {
         runner.sudo = &["sudo", "-n", "--"];
         // If `sudo` wants none, a password would be left for the command to read.
-        if let Some(password) = &visit.access.password
+        if let Some(password) = visit.access.sudo_password.as_ref().or(visit.access.password.as_ref())
             && shell.run(&["sudo", "-k", "-n", "true"], &[], &|_| {}).await? != Some(0)
         {
             (runner.sudo, runner.password) = (&["sudo", "-k", "-S", "-p", "", "--"], format!("{password}\n"));

@@ -91,7 +91,9 @@ async fn enter_jump_host(caller: &Caller, visit: &Visit<'_>, jump: &Jump) -> Res
     let changed = format!("the jump host {jump} has another key than ~/.ssh/known_hosts says");
     let mut session = shake_hands(connect(&jump.host, jump.port).await?, trusted, &changed).await?;
     let user = jump.user.as_deref().or(caller.user.as_deref()).unwrap_or("root");
-    match log_in(&mut session, caller, user, visit.access.key.as_deref(), None).await {
+    match log_in(&mut session, caller, user, visit.access.jump_key.as_deref().or(visit.access.key.as_deref()), None)
+        .await
+    {
         Err(Setback::Refused(why)) => Err(Setback::Final(format!("on the jump host {jump}, {why}"))),
         outcome => outcome.map(|()| session),
     }

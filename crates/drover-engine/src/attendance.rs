@@ -208,7 +208,12 @@ impl<'a> Attendant<'a> {
     fn masked(&self, line: &str) -> String {
         // One step may print what another has put in the guest.
         let readiness = &self.duty.readiness;
-        let secrets = readiness.steps.iter().flat_map(|step| &step.value.secrets).chain(&readiness.access.password);
+        let secrets = readiness
+            .steps
+            .iter()
+            .flat_map(|step| &step.value.secrets)
+            .chain(&readiness.access.password)
+            .chain(&readiness.access.sudo_password);
         let mut parts: Vec<&str> = secrets.flat_map(|secret| secret.lines()).map(str::trim).collect();
         parts.retain(|part| part.len() >= SHORTEST_SECRET);
         // The longest goes first, or one that holds another would be left half shown.

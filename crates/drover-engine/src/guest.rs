@@ -136,6 +136,9 @@ impl<'a> Worker<'a> {
         let (kind, place) = (error.kind(), self.attempt.place().clone());
         let is_answered = kind != ErrorKind::OutcomeUnknown || error.is_of_dead_worker();
         self.attempt.failed(step, is_answered);
+        if makes && kind == ErrorKind::AlreadyExists {
+            self.attempt.was_forestalled();
+        }
         if kind.is_transient() {
             let held = if let Step::Clone { source, .. } = step { &source.place } else { &place };
             // A template's tasks are other clones, which may be failing on the same storage lock as this one.

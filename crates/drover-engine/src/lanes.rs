@@ -118,7 +118,7 @@ fn lanes(place: &Place, step: &Step, is_light: bool) -> BTreeSet<Lane> {
         Step::Shutdown { .. } | Step::Ha(_) => return BTreeSet::new(),
         Step::Stop { .. } => return [Lane::Stopping(place.node.clone())].into(),
         Step::Clone { source, storages, .. } => (&source.place.node, storages.as_slice()),
-        Step::Create { storages, .. } | Step::Configure { storages, .. } | Step::Destroy { storages } => {
+        Step::Create { storages, .. } | Step::Configure { storages, .. } | Step::Destroy { storages, .. } => {
             (&place.node, storages.as_slice())
         }
         Step::MoveDisk { storage, .. } => (&place.node, std::slice::from_ref(storage)),

@@ -95,6 +95,7 @@ async fn fetch(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> {
         Read::Pool(name) => client.call(&Request::for_pool(Method::Get, name)).await.map(|_| Some(Fact::Exists))?,
         Read::Pause(place) => client.is_paused(&guest_ref(place)).await?.then_some(Fact::Exists),
         Read::Vmid(vmid) => client.is_vmid_taken(*vmid).await?.then_some(Fact::Exists),
+        Read::NextVmid => Some(Fact::Vmid(client.next_vmid().await?)),
         Read::RawLines(place) => Some(Fact::Lines(client.raw_lines(&guest_ref(place)).await?)),
         Read::Snapshots(place) => Some(Fact::Names(client.snapshots(&guest_ref(place)).await?.into_iter().collect())),
         Read::SnapshotConfig(place, name) => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use drover_plan::internal::Job;
 use drover_plan::{Action, GuestPlan, Plan};
 use futures_util::future::{join_all, try_join_all};
-use tokio::sync::{OnceCell, SetOnce};
+use tokio::sync::{OnceCell, Semaphore, SetOnce};
 
 use crate::failure::Failure;
 use crate::guest::Worker;
@@ -37,6 +37,7 @@ struct Run<'a> {
     plan: &'a Plan,
     journals: HashMap<&'a str, &'a Journal<'a>>,
     roll: Roll<'a>,
+    places: Semaphore,
     needs: Needs,
     guests: Vec<SetOnce<Verdict<'a>>>,
     gates: Vec<OnceCell<Verdict<'a>>>,
@@ -70,7 +71,8 @@ impl<'a> Run<'a> {
         let gates = plan.gates.iter().map(|_| OnceCell::new()).collect();
         let journals = plan.guests.iter().map(|guest| guest.key.as_str()).zip(journals).collect();
         let shop = Workshop::new(engine);
-        Self { shop, plan, journals, roll: Roll::new(plan.batch), needs: Needs::of(plan), guests, gates }
+        let places = Semaphore::new(plan.at_once.min(Semaphore::MAX_PERMITS));
+        Self { shop, plan, journals, roll: Roll::new(plan.batch), places, needs: Needs::of(plan), guests, gates }
     }
 
     async fn all(self, journals: &[Journal<'_>]) {
@@ -116,6 +118,7 @@ impl<'a> Run<'a> {
         if let Err(key) = verdict {
             return skip(journal, key, format!("it waits for `{key}`, which is not done"));
         }
+        let _place = self.places.acquire().await;
         let prepared = self.prepare(job, journal).await;
         let _turn = match job.is_disruptive && prepared.is_ok() {
             true => match self.roll.turn(|| journal.wait("waiting for its turn".to_owned())).await {

@@ -72,10 +72,10 @@ impl<'a> Context<'a> {
             Observed::Absent | Observed::Forbidden | Observed::Unreachable => return Owner::Unreachable,
         };
         match config.mark() {
-            Ok(Some(mark)) if mark.vmid == listed.place.vmid && mark.fleet == self.wanted.fleet.value => {
+            Ok(Some(mark)) if mark.owns(listed.place.vmid) && mark.fleet == self.wanted.fleet.value => {
                 Owner::Fleet(Found { listed, config, mark })
             }
-            Ok(Some(mark)) if mark.vmid == listed.place.vmid => Owner::OtherFleet(mark),
+            Ok(Some(mark)) if mark.owns(listed.place.vmid) => Owner::OtherFleet(mark),
             _ if config.making_lock().is_some() => Owner::Stub,
             Ok(_) => Owner::Nobody,
             Err(fault) => Owner::Doubtful(fault, config),

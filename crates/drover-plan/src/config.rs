@@ -20,6 +20,8 @@ pub struct Config {
     values: BTreeMap<String, String>,
     /// For each option with a pending change, the value in effect.
     superseded: BTreeMap<String, Option<String>>,
+    /// The mark that a run keeps in mind for a guest of no fleet.
+    pub(crate) remembered: Option<Mark>,
 }
 
 impl Config {
@@ -51,6 +53,10 @@ impl Config {
         self.values.get(key).map(String::as_str)
     }
 
+    pub(crate) fn remembering(&self, mark: &Mark) -> Self {
+        Self { remembered: Some(mark.clone()), ..self.clone() }
+    }
+
     pub(crate) fn is_on(&self, key: &str) -> bool {
         self.get(key) == Some("1")
     }
@@ -79,7 +85,8 @@ impl Config {
 
     /// Whether it is the config of the guest that had this mark.
     pub fn has_mark_like(&self, other: &Mark) -> bool {
-        matches!(self.mark(), Ok(Some(mark)) if mark.born == other.born && mark.vmid == other.vmid)
+        let is_unwritten = other.is_provisional() && other.born.is_empty();
+        is_unwritten || matches!(self.mark(), Ok(Some(mark)) if mark.born == other.born && mark.vmid == other.vmid)
     }
 
     /// The lock of a guest that is half made or half removed, and so holds nobody's data. A restore over a finished
@@ -246,7 +253,7 @@ impl Config {
         let kept =
             keys.filter(|key| !key.starts_with("unused") && !matches!(key.as_str(), "template" | "lock" | "digest"));
         let values = kept.filter_map(|key| Some((key.clone(), self.active(key)?.to_owned()))).collect();
-        Self { values, superseded: BTreeMap::new() }
+        Self { values, ..Self::default() }
     }
 
     /// Foresees these writes. An empty value deletes its option.

@@ -28,7 +28,7 @@ pub fn disband(
         match view.config(place) {
             Observed::Known(config) => match config.mark() {
                 Ok(mark) => members.extend(
-                    mark.filter(|mark| mark.vmid == place.vmid && fleets.matches(&[&mark.fleet], None, &[]))
+                    mark.filter(|mark| mark.owns(place.vmid) && fleets.matches(&[&mark.fleet], None, &[]))
                         .filter(|mark| {
                             born_before.is_none_or(|limit| mark.birth_time().is_some_and(|born| born <= limit))
                         })

@@ -28,6 +28,8 @@ pub struct Goal {
     pub outdated_only: bool,
     /// How many guests are restarted, moved or rebuilt at once.
     pub batch: NonZeroUsize,
+    /// How many guests are worked on at once, if that is to be fewer than the cluster bears.
+    pub at_once: Option<NonZeroUsize>,
     /// Whether the plan lists the privileges that it needs, and is not refused for the login's lack of them.
     pub lists_privileges: bool,
     pub(crate) aim: Aim,
@@ -55,6 +57,7 @@ impl Goal {
             new_host_key: false,
             outdated_only: false,
             batch: NonZeroUsize::MIN,
+            at_once: None,
             lists_privileges: false,
             aim: Aim::Apply,
         }

@@ -12,6 +12,7 @@ use crate::need::Need;
 use crate::readiness::planning::Attendance;
 use crate::snapshot::Place;
 use crate::target::Target;
+use crate::unmarked::Likeness;
 use crate::vmid::Candidates;
 use crate::{Mark, Origin};
 
@@ -25,6 +26,10 @@ pub struct Job {
     pub(crate) place: Place,
     /// From the mark of the guest that the plan saw. No other guest is written to.
     pub(crate) born: Option<String>,
+    /// What the guest is known by instead, if it has no mark.
+    pub(crate) likeness: Option<Likeness>,
+    /// Further parameters of the call that makes or destroys it.
+    pub(crate) parameters: BTreeMap<String, String>,
     pub(crate) work: Work,
     /// What must be there first, in order.
     pub needs: Vec<Need>,
@@ -211,10 +216,16 @@ impl Job {
             former_key: None,
             place: place.clone(),
             born: Some(mark.born.clone()).filter(|born| !born.is_empty()),
+            likeness: None,
+            parameters: BTreeMap::new(),
             work,
             needs: Vec::new(),
             is_disruptive: false,
         }
+    }
+
+    pub(crate) fn is_marked(&self) -> bool {
+        !self.fleet.is_empty()
     }
 
     pub(crate) fn convergence(&self) -> Option<&Convergence> {

@@ -53,6 +53,7 @@ mod supplies;
 mod table;
 mod target;
 mod templating;
+mod unmarked;
 mod vmid;
 mod volume;
 mod wanted;
@@ -69,7 +70,7 @@ pub use readiness::{
 };
 pub use selector::Selector;
 pub use wanted::{
-    GUEST_KEYS, Image, ImageSource, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
+    GUEST_KEYS, Image, ImageSource, Presence, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
     is_secret_option,
 };
 

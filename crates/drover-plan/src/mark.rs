@@ -128,6 +128,16 @@ impl Mark {
         Self { fleet, guest, vmid, born, from: None, todo: Vec::new(), others: Vec::new() }
     }
 
+    /// Whether it is of no fleet, and only says what is left to do in making its guest. It gives no ownership.
+    pub fn is_provisional(&self) -> bool {
+        self.fleet.is_empty()
+    }
+
+    /// Whether it makes the guest with this VMID a fleet's.
+    pub fn owns(&self, vmid: u32) -> bool {
+        self.vmid == vmid && !self.is_provisional()
+    }
+
     /// The mark in a description, if it has one.
     pub fn find(description: &str) -> Result<Option<Self>, MarkError> {
         let mut openings = description.split(OPENING).skip(1);

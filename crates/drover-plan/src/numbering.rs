@@ -10,6 +10,8 @@ use crate::snapshot::Observed;
 use crate::vmid::{Candidates, LONGEST_WALK};
 use crate::{Diagnostic, Sourced, State, WantedGuest};
 
+const FIRST_VMID: u32 = 100;
+
 /// A VMID, and the others to try if it is not fixed.
 pub(crate) type Number = (u32, Option<Fallback>);
 
@@ -24,9 +26,19 @@ impl<'a> Numbering<'a> {
         let guests = &context.wanted.guests;
         let mut reserved: BTreeSet<u32> = guests.iter().filter_map(|guest| Some(guest.vmid.as_ref()?.value)).collect();
         let mut drawn = HashMap::new();
+        let mut in_order = None;
+        reserved.extend(context.view.snapshot.guests.keys().filter(|_| !context.wanted.is_marked()));
         for (guest, whereabouts) in guests.iter().zip(whereabouts) {
             if guest.vmid.is_some() || guest.wants(State::Absent) || !matches!(whereabouts, Whereabouts::Missing { .. })
             {
+                continue;
+            }
+            if !guest.is_marked() {
+                let first = || Candidates::ascending(context.view.next_vmid().known().unwrap_or(FIRST_VMID));
+                let candidates = in_order.get_or_insert_with(first);
+                if let Some(vmid) = candidates.find(|vmid| reserved.insert(*vmid)) {
+                    drawn.insert(guest.key.value.as_str(), (vmid, candidates.clone()));
+                }
                 continue;
             }
             // A stub may be this very guest, which a killed run began. Going past it would make a second.
@@ -95,7 +107,8 @@ pub(crate) fn holder(context: &Context, vmid: u32) -> Option<String> {
     };
     let name = context.view.live(listed).name.as_deref().unwrap_or("a guest with no name");
     let whose = match context.owner(listed) {
-        Owner::Stub => return None,
+        Owner::Stub if context.wanted.is_marked() => return None,
+        _ if !context.wanted.is_marked() => return Some(format!("`{name}` on {}", listed.place.node)),
         Owner::Fleet(found) => format!("this fleet's guest `{}`", found.mark.guest),
         Owner::OtherFleet(mark) => format!("a guest of the fleet `{}`", mark.fleet),
         _ => "which drover did not make".to_owned(),

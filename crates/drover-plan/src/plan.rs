@@ -35,6 +35,9 @@ pub struct Plan {
     #[doc(hidden)]
     #[serde(skip)]
     pub batch: usize,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub at_once: usize,
 }
 
 impl Plan {
@@ -58,6 +61,7 @@ impl Plan {
             diagnostics: Diagnostic::merged(problems),
             gates: Vec::new(),
             batch: goal.batch.get(),
+            at_once: goal.at_once.map_or(usize::MAX, Into::into),
         }
     }
 

@@ -19,7 +19,7 @@ use crate::review::conclude;
 use crate::selection::select;
 use crate::snapshot::{Read, Snapshot, View};
 use crate::space::Ledger;
-use crate::{Action, Diagnostic, Goal, Plan, State, Stray, Wanted, WantedGuest, adoption};
+use crate::{Action, Diagnostic, Goal, Plan, Presence, State, Stray, Wanted, WantedGuest, adoption, unmarked};
 
 /// Guests are mostly alike, so once this many in a row have asked for no further read, the rest hardly will.
 const SHORTEST_LULL: usize = 100;
@@ -45,7 +45,8 @@ pub fn plan(wanted: &Wanted, goal: &Goal, snapshot: &Snapshot) -> Result<Plan, V
     }
     let sees_all_storages = held.covers("/storage", &["Datastore.Audit", "Datastore.AllocateSpace"]);
     let context = Context { view: &view, wanted, goal, sees_all_storages, index_tag: index_tag(&wanted.fleet.value) };
-    let plan = census::take(&context).and_then(|census| assemble(&context, &census));
+    let census = if wanted.is_marked() { census::take(&context) } else { unmarked::census(&context) };
+    let plan = census.and_then(|census| assemble(&context, &census));
     plan.filter(|_| !view.lacks_reads()).ok_or_else(|| view.missing())
 }
 
@@ -79,6 +80,7 @@ fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Option<Plan> {
     let gates = orderings.iter().filter(|_| is_ordered).flat_map(|ordering| gates(context, &ordering.gate, &positions));
     let mut plan = Plan { gates: gates.collect(), strays, ..conclude(context, drafts, problems) };
     plan.diagnostics.extend(later);
+    plan.diagnostics.iter_mut().filter(|_| !wanted.is_marked()).for_each(unmarked::drop_fleet_advice);
     Some(plan)
 }
 
@@ -114,6 +116,9 @@ impl<'a> Planner<'a> {
             draft.origin = guest.key.origin;
             draft.claims.extend(of_keys(guest));
             self.sources.foresee(&mut draft);
+            if !guest.is_marked() {
+                unmarked::adapt(guest, whereabouts, &mut draft);
+            }
             // Only the review would ask, and it may not be reached.
             if draft.plan.job.is_some() && !view.lists_privileges {
                 view.quorum();
@@ -158,6 +163,9 @@ impl<'a> Planner<'a> {
                 let mut draft = Draft::new(key, Action::Unchanged);
                 draft.problems.extend(guest.vmid.as_ref().and_then(|pinned| numbering::spared(context, pinned)));
                 draft
+            }
+            (Whereabouts::Missing { .. }, _) if !guest.is_marked() && guest.presence != Some(Presence::New) => {
+                unmarked::gone(guest)
             }
             (Whereabouts::Missing { namesakes }, _) => self.create(guest, namesakes.first().copied()),
         }

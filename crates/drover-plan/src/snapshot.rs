@@ -106,6 +106,8 @@ pub enum Read {
     Pool(String),
     /// Gives [`Fact::Exists`] if any guest has the id, even one that this login may not see.
     Vmid(u32),
+    /// Gives [`Fact::Vmid`], the lowest free one of the cluster's range.
+    NextVmid,
     /// Gives [`Fact::Exists`] if the VM is paused now.
     Pause(Place),
     /// Gives [`Fact::Lines`], a container's `lxc.*` lines.
@@ -149,6 +151,7 @@ pub enum Fact {
     Storages(Arc<[Storage]>),
     Names(BTreeSet<String>),
     Size(u64),
+    Vmid(u32),
     Exists,
     Lines(Vec<(String, String)>),
     /// Each mapping, with the nodes that have it.
@@ -259,6 +262,10 @@ impl<'a> View<'a> {
 
     pub(crate) fn vmid(&self, vmid: u32) -> Observed<()> {
         self.ask(None, Read::Vmid(vmid), |_| Some(()))
+    }
+
+    pub(crate) fn next_vmid(&self) -> Observed<u32> {
+        self.ask(None, Read::NextVmid, |fact| if let Fact::Vmid(vmid) = fact { Some(*vmid) } else { None })
     }
 
     pub(crate) fn is_paused(&self, listed: &Listed) -> bool {

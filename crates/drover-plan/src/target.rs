@@ -19,6 +19,8 @@ pub(crate) struct Target {
     /// The guest's `storage`.
     pub(crate) storage: Option<Sourced<String>>,
     pub(crate) is_clone: bool,
+    /// Whether it is a fleet's guest, for which drover fills in what its options imply.
+    pub(crate) is_marked: bool,
     pub(crate) index_tag: String,
     pub(crate) user_data: Option<Sourced<UserData>>,
     /// Whether the HA manager may start it on another node.
@@ -61,6 +63,7 @@ impl Target {
             sees_all_storages: true,
             storage: guest.storage.clone(),
             is_clone: guest.is_clone(),
+            is_marked: guest.is_marked(),
             index_tag: index_tag.to_owned(),
             user_data: guest.user_data.clone(),
             is_under_ha: crate::ha::is_wanted(guest),

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 /// How many taken ids a key passes before its range counts as full.
 pub(crate) const LONGEST_WALK: usize = 1024;
+const LAST_VMID: u64 = 999_999_999;
 
 /// Every id of a range once, from a start and by a stride that the fleet and key decide.
 #[derive(Clone, Debug)]
@@ -27,6 +28,12 @@ impl Candidates {
             |index: usize| hash.iter().skip(index * 8).take(8).fold(0, |word, &byte| word << 8 | u64::from(byte));
         let stride = (word(1) % count..).find(|&stride| gcd(stride, count) == 1).unwrap_or(1);
         Self { first, count, offset: word(0) % count, stride, left }
+    }
+
+    /// Every id from `first` up, as Proxmox hands them out.
+    pub(crate) fn ascending(first: u32) -> Self {
+        let left = (LAST_VMID + 1).saturating_sub(first.into());
+        Self { first: first.into(), count: left.max(1), offset: 0, stride: 1, left }
     }
 }
 

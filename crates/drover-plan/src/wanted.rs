@@ -1,6 +1,7 @@
 //! What a front end asks for. Options stay as they were written, because a clone's type, and so the meaning of its
 //! options, may be known only from the cluster.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -54,6 +55,15 @@ impl Wanted {
     pub fn new(fleet: Sourced<String>) -> Self {
         Self { fleet, vmid_range: 10_000..=99_999, guests: Vec::new(), unreadable: Vec::new() }
     }
+
+    /// Guests of no fleet, as other tools know them. Each is to be made by [`WantedGuest::unmarked`].
+    pub fn unmarked(guests: Vec<WantedGuest>) -> Self {
+        Self { guests, ..Self::new(Sourced::new(String::new(), Origin::NONE)) }
+    }
+
+    pub(crate) fn is_marked(&self) -> bool {
+        !self.fleet.value.is_empty()
+    }
 }
 
 /// One guest as it should be. Whatever is left out is left alone.
@@ -94,6 +104,21 @@ pub struct WantedGuest {
     pub readiness: Arc<Readiness>,
     /// The profiles that it is built on, which only group it in an inventory.
     pub profiles: Vec<String>,
+    /// For a guest of no fleet: further parameters of the call that makes or destroys it, which only Proxmox checks.
+    pub parameters: BTreeMap<String, String>,
+    pub(crate) presence: Option<Presence>,
+}
+
+/// What a front end knows of a guest of no fleet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Presence {
+    /// It is to be made, on its `vmid` or else on the next free one.
+    New,
+    /// It is whichever guest has its `vmid`.
+    Existing,
+    /// The same, and what an earlier run left undone in making it is done now.
+    Resumed,
 }
 
 impl WantedGuest {
@@ -117,7 +142,18 @@ impl WantedGuest {
             spread: None,
             readiness: Arc::default(),
             profiles: Vec::new(),
+            parameters: BTreeMap::new(),
+            presence: None,
         }
+    }
+
+    /// A guest of no fleet. It gets none of drover's own defaults, and has a mark only until it is finished.
+    pub fn unmarked(key: Sourced<String>, presence: Presence) -> Self {
+        Self { presence: Some(presence), ..Self::new(key) }
+    }
+
+    pub(crate) fn is_marked(&self) -> bool {
+        self.presence.is_none()
     }
 
     pub(crate) fn is_clone(&self) -> bool {
@@ -127,7 +163,7 @@ impl WantedGuest {
     /// What `clone` names, if that may be another guest of the fleet.
     pub(crate) fn cloned_key(&self) -> Option<&str> {
         let Source::Clone(name) = &self.source.as_ref()?.value else { return None };
-        Some(name.as_str()).filter(|name| *name != self.key.value)
+        Some(name.as_str()).filter(|name| *name != self.key.value && self.is_marked())
     }
 
     pub(crate) fn wants(&self, state: State) -> bool {
@@ -138,7 +174,7 @@ impl WantedGuest {
     pub(crate) fn name(&self) -> &str {
         let written = self.options.iter().rfind(|option| matches!(option.key.value.as_str(), "name" | "hostname"));
         match written.map(|option| &option.value.value) {
-            Some(Written::Text(name) | Written::Raw(name)) => name.trim(),
+            Some(Written::Text(name) | Written::Raw(name) | Written::Whole(name)) => name.trim(),
             _ => &self.key.value,
         }
     }
@@ -268,6 +304,8 @@ pub enum Written {
     Raw(String),
     /// The ISO that a drive's `image` property names.
     Image(Image),
+    /// Proxmox's own text, which also removes the properties that it leaves out. A volume and a MAC stay all the same.
+    Whole(String),
 }
 
 /// Whether the value of the option `key` must never be shown.

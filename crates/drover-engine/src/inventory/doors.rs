@@ -67,7 +67,7 @@ pub async fn doors(client: &Client, guests: Listing<Guest>) -> Listing<Door> {
         };
         Door {
             addresses: config.addresses(kind, answer.as_deref().unwrap_or_default()),
-            mark: config.mark().ok().flatten().filter(|mark| mark.vmid == guest.vmid),
+            mark: config.mark().ok().flatten().filter(|mark| mark.owns(guest.vmid)),
             user: config.login_name().map(Into::into),
             has_agent: config.has_agent(kind),
             doubt: answer.err(),

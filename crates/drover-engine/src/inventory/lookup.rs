@@ -20,6 +20,9 @@ pub struct GuestDetails {
     pub guest: Guest,
     /// The mark that makes it a fleet's. One that was copied from another guest does not count.
     pub mark: Option<Mark>,
+    /// Whether salt-cloud's, Ansible's or Terraform's way in began to make it, and did not finish.
+    #[serde(skip)]
+    pub is_unfinished: bool,
     /// The options in effect, as Proxmox spells them, with secrets masked.
     pub config: BTreeMap<String, String>,
     /// The changes that take effect at its next restart.
@@ -153,7 +156,8 @@ fn no_match(listing: &Listing<Guest>, selector: &Selector) -> LookupError {
     LookupError::NoMatch { selector, nearest }
 }
 
-async fn details(client: &Client, guest: &Guest) -> Result<GuestDetails, Error> {
+/// Reads a listed guest's options, in one request.
+pub async fn details(client: &Client, guest: &Guest) -> Result<GuestDetails, Error> {
     let (mut config, mut changing) = (BTreeMap::new(), Config::default());
     for ConfigRow { key, value, pending, delete, .. } in client.config(&guest.reference()).await? {
         if delete || pending.is_some() {
@@ -165,6 +169,7 @@ async fn details(client: &Client, guest: &Guest) -> Result<GuestDetails, Error> 
         }
     }
     let mark = config.get("description").and_then(|description| Mark::find(description).ok().flatten());
-    let mark = mark.filter(|mark| mark.vmid == guest.vmid);
-    Ok(GuestDetails { guest: guest.clone(), mark, config, pending: changing.pending() })
+    let is_unfinished = mark.as_ref().is_some_and(|mark| mark.is_provisional() && mark.vmid == guest.vmid);
+    let mark = mark.filter(|mark| mark.owns(guest.vmid));
+    Ok(GuestDetails { guest: guest.clone(), mark, is_unfinished, config, pending: changing.pending() })
 }

@@ -18,7 +18,7 @@ pub(crate) use self::doors::reported;
 pub use self::doors::{Door, doors};
 pub use self::guests::{Guest, guests, listed_guests};
 pub use self::images::{Image, ImageKind, images};
-pub use self::lookup::{GuestDetails, LookupError, guest, select};
+pub use self::lookup::{GuestDetails, LookupError, details, guest, select};
 pub use self::nodes::{Node, Storage, nodes};
 
 /// All that could be read. One node or storage that does not answer does not hide the others.

@@ -58,7 +58,7 @@ pub(crate) async fn perform(
     let (engine, client, guest) = (shop.engine, &shop.engine.client, guest_ref(place));
     let with_digest =
         |request: Request, digest: &Option<String>| request.with_all(digest.iter().map(|it| ("digest", it)));
-    let edit = || guest.request(Method::Put, &["config"]);
+
     let quietly = |outcome: Result<(), Error>| outcome.map(|()| Vec::new()).map_err(Failure::from);
     let request = match step {
         Step::Create { parameters, .. } => Request::new(Method::Post, ["nodes", &place.node, place.kind.as_str()])
@@ -70,7 +70,9 @@ pub(crate) async fn perform(
         Step::Configure { writes, digest, storages } => {
             with_digest(configure(&guest, writes, !storages.is_empty()), digest)
         }
-        Step::Record { description, digest } => with_digest(edit().with("description", description), digest),
+        Step::Record { description, digest } => {
+            with_digest(configure(&guest, &[("description".to_owned(), description.clone())].into(), false), digest)
+        }
         Step::Resize { disk, size, digest } => {
             with_digest(guest.request(Method::Put, &["resize"]).with("disk", disk).with("size", size), digest)
         }
@@ -108,8 +110,7 @@ pub(crate) async fn perform(
         Step::Stop { .. } => {
             return power::switch(engine, place, guest.request(Method::Post, &["status", "stop"]), false).await;
         }
-        // Without `purge`, backup and HA entries would lie in wait for the next guest on this id.
-        Step::Destroy { .. } => guest.request(Method::Delete, &[]).with("purge", 1),
+        Step::Destroy { parameters, .. } => guest.request(Method::Delete, &[]).with_all(parameters),
     };
     Ok(reach(client, &request).await?.warnings)
 }

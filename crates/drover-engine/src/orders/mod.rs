@@ -66,6 +66,10 @@ pub enum Order {
     Rollback(String),
     /// Removes this snapshot.
     DeleteSnapshot(String),
+    /// Calls off the pending changes to these options.
+    Revert(Vec<String>),
+    /// Presses a running VM's reset button.
+    Reset,
 }
 
 impl Order {
@@ -82,6 +86,8 @@ impl Order {
             Self::Snapshot { .. } => "snapshotted",
             Self::Rollback(_) => "rolled back",
             Self::DeleteSnapshot(_) => "snapshot deleted",
+            Self::Revert(_) => "reverted",
+            Self::Reset => "reset",
         }
     }
 
@@ -89,10 +95,10 @@ impl Order {
     pub fn disturbs(&self, guest: &Guest) -> bool {
         let is_running = guest.status != "stopped";
         match self {
-            Self::Start | Self::Resume | Self::Snapshot { .. } => false,
+            Self::Start | Self::Resume | Self::Snapshot { .. } | Self::Revert(_) => false,
             Self::Rollback(_) | Self::DeleteSnapshot(_) => true,
             Self::Migrate { to, .. } => is_running && guest.kind == GuestKind::Lxc && to.as_ref() != Some(&guest.node),
-            Self::Shutdown { .. } | Self::Stop | Self::Reboot | Self::Suspend { .. } => is_running,
+            Self::Shutdown { .. } | Self::Stop | Self::Reboot | Self::Reset | Self::Suspend { .. } => is_running,
         }
     }
 }
@@ -105,6 +111,8 @@ pub struct Orders {
     pub order: Order,
     /// Whom it is for.
     pub entries: Vec<Entry>,
+    /// Further parameters of the calls that start and stop, which only Proxmox checks.
+    pub parameters: BTreeMap<String, String>,
 }
 
 /// One guest's part in [`Orders`].
@@ -167,7 +175,7 @@ impl Engine {
             )
         });
         let entries = join_all(entries).await.into_iter().collect::<Result<_, _>>()?;
-        Ok(Orders { order, entries })
+        Ok(Orders { order, entries, parameters: BTreeMap::new() })
     }
 
     async fn check(&self, order: &Order, mut entry: Entry) -> Result<Entry, Error> {
@@ -178,6 +186,7 @@ impl Engine {
             Order::Suspend { .. } if guest.kind == GuestKind::Lxc => {
                 Some("Proxmox cannot suspend a container".to_owned())
             }
+            Order::Reset if guest.kind == GuestKind::Lxc => Some("Proxmox cannot reset a container".to_owned()),
             Order::Migrate { .. } if entry.journey.is_none() => None,
             Order::Migrate { .. } | Order::Snapshot { .. } | Order::Rollback(_) | Order::DeleteSnapshot(_)
                 if guest.lock.as_deref() == Some("suspended") =>
@@ -232,9 +241,15 @@ impl Engine {
                 return journal.end(Outcome::Blocked);
             }
             let _turn = turns.acquire().await;
-            match (Obeying { shop: &shop, journal, order, journey: entry.journey.as_ref() })
-                .obey(entry.guest.place())
-                .await
+            match (Obeying {
+                shop: &shop,
+                journal,
+                order,
+                parameters: &orders.parameters,
+                journey: entry.journey.as_ref(),
+            })
+            .obey(entry.guest.place())
+            .await
             {
                 Ok(true) => journal.end_saying(Outcome::Updated, order.result()),
                 Ok(false) => journal.update(|report| report.outcome = Outcome::Unchanged),

@@ -1,5 +1,7 @@
 //! One guest's part in an order: look, do what is still to do, and after a passing failure look again.
 
+use std::collections::BTreeMap;
+
 use drover_api::{Client, ErrorKind, Method, Request};
 use drover_plan::internal::{Journey, Place, Sight, Step};
 use drover_schema::GuestKind;
@@ -17,6 +19,7 @@ pub(super) struct Obeying<'a> {
     pub(super) shop: &'a Workshop<'a>,
     pub(super) journal: &'a Journal<'a>,
     pub(super) order: &'a Order,
+    pub(super) parameters: &'a BTreeMap<String, String>,
     pub(super) journey: Option<&'a Journey>,
 }
 
@@ -25,6 +28,7 @@ enum Deed {
     Step(Step),
     /// A request for a stopped guest, which HA may take over.
     Halt(&'static str, Request),
+    Start(Request),
     Task(String, Request),
     /// A task after which the guest is to run again. No look shows whether it has been done.
     Cycle(String, Request, bool),
@@ -80,16 +84,16 @@ impl Obeying<'_> {
         let (guest, status) = (guest_ref(place), Status::of(self.client(), place).await?);
         let Status { is_running, is_paused, .. } = status;
         let is_hibernated = !is_running && config.get("lock") == Some("suspended");
-        let power = |verb| guest.request(Method::Post, &["status", verb]);
+        let power = |verb| guest.request(Method::Post, &["status", verb]).with_all(self.parameters);
         let snapshot = async |name: &str| {
             self.client().snapshot_rows(&guest).await.map(|all| all.into_iter().find(|it| it.name == name))
         };
         Ok(match self.order {
             Order::Start | Order::Resume if is_paused => Some(Deed::Step(Step::Resume)),
-            Order::Start => (!is_running).then_some(Deed::Step(Step::Start)),
+            Order::Start => (!is_running).then(|| Deed::Start(power("start"))),
             Order::Resume if is_hibernated => Some(Deed::Step(Step::Start)),
             Order::Suspend { .. } if is_hibernated => None,
-            Order::Resume | Order::Reboot | Order::Suspend { .. } if !is_running => {
+            Order::Resume | Order::Reboot | Order::Reset | Order::Suspend { .. } if !is_running => {
                 self.journal.finish(vec!["it is stopped, and stays so".to_owned()]);
                 None
             }
@@ -107,6 +111,18 @@ impl Obeying<'_> {
             }
             Order::Stop => None,
             Order::Reboot => Some(Deed::Cycle("rebooting".to_owned(), power("reboot"), true)),
+            Order::Reset => Some(Deed::Cycle("resetting".to_owned(), power("reset"), false)),
+            Order::Revert(options) => {
+                let mut pending =
+                    config.pending().into_iter().map(|it| it.option).filter(|it| options.contains(it)).peekable();
+                pending.peek().is_some().then(|| {
+                    let list = Vec::from_iter(pending).join(",");
+                    Deed::Task(
+                        format!("reverting {list}"),
+                        guest.request(Method::Put, &["config"]).with("revert", list),
+                    )
+                })
+            }
             Order::Suspend { to_disk: true } => {
                 Some(Deed::Task("hibernating".to_owned(), power("suspend").with("todisk", 1)))
             }
@@ -148,6 +164,7 @@ impl Obeying<'_> {
     async fn act(&self, place: &Place, deed: Deed) -> Result<Vec<String>, Failure> {
         let (told, lane) = match &deed {
             Deed::Step(step) => (words(place, step), step),
+            Deed::Start(_) => (words(place, &Step::Start), &Step::Start),
             Deed::Halt(told, _) => (Some((*told).to_owned()), &Step::Shutdown { forcing: false }),
             Deed::Task(told, _) | Deed::Cycle(told, ..) => (Some(told.clone()), &Step::Start),
         };
@@ -156,6 +173,7 @@ impl Obeying<'_> {
         self.journal.begin(told);
         match &deed {
             Deed::Step(step) => perform(self.shop, place, step, false).await,
+            Deed::Start(request) => switch(self.shop.engine, place, request.clone(), true).await,
             Deed::Halt(_, request) => switch(self.shop.engine, place, request.clone(), false).await,
             Deed::Task(_, request) | Deed::Cycle(_, request, false) => Ok(self.client().run(request).await?.warnings),
             Deed::Cycle(_, request, true) => {

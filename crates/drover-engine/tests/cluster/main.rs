@@ -31,4 +31,5 @@ mod setbacks;
 mod starting;
 mod survival;
 mod templates;
+mod unmarked;
 mod variety;

@@ -50,7 +50,7 @@ impl ExistingGuest {
     /// A mark that was copied from another guest does not count.
     fn mark(&self) -> Result<Option<Mark>, MarkError> {
         let mark = Mark::find(self.options.get("description").map_or("", String::as_str))?;
-        Ok(mark.filter(|mark| mark.vmid == self.vmid))
+        Ok(mark.filter(|mark| mark.owns(self.vmid)))
     }
 
     fn fleet(&self) -> Option<String> {

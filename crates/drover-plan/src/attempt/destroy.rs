@@ -42,6 +42,9 @@ impl Turn<'_> {
 
     fn removal(self) -> Decision {
         let disks = self.config.volumes(self.place.kind).into_iter().filter(|(_, volume)| volume.is_disk());
-        Step::Destroy { storages: disks.filter_map(|(_, volume)| volume.storage).collect() }.into()
+        // Without `purge`, backup and HA entries would lie in wait for the next guest on this id.
+        let parameters =
+            [("purge".to_owned(), "1".to_owned())].into_iter().chain(self.job.parameters.clone()).collect();
+        Step::Destroy { storages: disks.filter_map(|(_, volume)| volume.storage).collect(), parameters }.into()
     }
 }

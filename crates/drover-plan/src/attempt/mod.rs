@@ -9,6 +9,7 @@ mod ready;
 mod rebuild;
 mod seed;
 mod step;
+mod unmarked;
 mod writes;
 
 use drover_schema::GuestKind;
@@ -22,6 +23,7 @@ use crate::existing::Swap;
 use crate::job::{Birth, Fallback, Job, Original, Work};
 use crate::mark::index_tag;
 use crate::snapshot::Place;
+use crate::unmarked::Likeness;
 use crate::vmid::LONGEST_WALK;
 
 /// Far more than any job takes.
@@ -37,6 +39,8 @@ pub struct Attempt<'a> {
     moves: usize,
     /// The guest to clone, and whether it has been seen to be the one that is meant.
     original: Option<(Original, bool)>,
+    /// What a guest of no fleet is known by while it has no mark.
+    likeness: Option<Likeness>,
     progress: Progress,
 }
 
@@ -72,7 +76,16 @@ impl<'a> Attempt<'a> {
         let born = format!("{seconds_since_epoch}-{random:08x}");
         let power = job.convergence().map(|work| work.power).unwrap_or_default();
         let progress = Progress { is_running: power.was_running, is_in_doubt: power.is_in_doubt, ..Default::default() };
-        Self { job, place: job.place.clone(), born, fallback, moves: 0, original, progress }
+        Self {
+            job,
+            place: job.place.clone(),
+            born,
+            fallback,
+            moves: 0,
+            original,
+            likeness: job.likeness.clone(),
+            progress,
+        }
     }
 
     /// Where the guest is, or is to be.
@@ -96,10 +109,15 @@ impl<'a> Attempt<'a> {
     }
 
     fn own_mark(&self, config: &Config) -> Option<Mark> {
+        self.written_mark(config).or_else(|| Some(self.likeness.as_ref().filter(|it| it.fits(config))?.mark.clone()))
+    }
+
+    fn written_mark(&self, config: &Config) -> Option<Mark> {
         let Job { fleet, key, former_key, born, .. } = self.job;
         let has_key = |mark: &Mark| mark.guest == *key || former_key.as_ref() == Some(&mark.guest);
         let is_named = |mark: &Mark| mark.fleet == *fleet && has_key(mark) && mark.vmid == self.place.vmid;
-        config.mark().ok()?.filter(|mark| is_named(mark) && born.as_ref().is_none_or(|born| *born == mark.born))
+        let mark = config.mark().ok()?.filter(|_| self.job.likeness.is_none());
+        mark.filter(|mark| is_named(mark) && born.as_ref().is_none_or(|born| *born == mark.born))
     }
 
     fn is_to_be_adopted(&self, config: &Config) -> bool {
@@ -110,7 +128,8 @@ impl<'a> Attempt<'a> {
         if self.progress.unmarked_steps > MOST_UNMARKED_STEPS {
             return Next::GiveUp("something keeps undoing the changes to its config".to_owned());
         }
-        let Decision { next, reaches } = self.decide(sight);
+        let Decision { next, reaches } =
+            if self.job.is_marked() { self.decide(sight) } else { self.decide_unmarked(sight) };
         self.progress.underway = reaches;
         if let (Next::Do(Step::Configure { writes, .. }), Sight::Guest(_, config)) = (&next, sight) {
             self.progress.meant_for_boot = boot_order::meant(writes, config);
@@ -135,7 +154,9 @@ impl<'a> Attempt<'a> {
         self.place = place.clone();
         let mark = self.own_mark(config);
         let is_anothers = mark.is_none() && matches!(config.mark(), Ok(Some(other)) if other.vmid == vmid);
-        if let Some(lock) = config.making_lock().filter(|_| !is_anothers) {
+        // Ids are then taken in order, so that everybody's stubs are in the way.
+        let is_passed_over = is_new && !self.job.is_marked() && !self.progress.has_tried;
+        if let Some(lock) = config.making_lock().filter(|_| !is_anothers && !is_passed_over) {
             return Next::Await { lock: lock.to_owned(), is_half_made: true }.into();
         }
         let Some(mark) = mark else {
@@ -155,11 +176,14 @@ impl<'a> Attempt<'a> {
         let rebuild = self.job.convergence().and_then(|work| work.rebuild.as_ref());
         self.progress.has_swapped |=
             rebuild.is_some_and(|it| Swap::of(place.kind, config, &mark, &it.slot) == Swap::Done);
+        let is_remembered = self.written_mark(config).is_none();
+        let remembering = is_remembered.then(|| config.remembering(&mark));
+        let config = remembering.as_ref().unwrap_or(config);
         let turn = Turn { job: self.job, place, config, mark: &mark, progress: &self.progress };
         match &self.job.work {
             Work::Converge(work) => {
                 let mut decision = turn.converge(work);
-                if let Next::Do(Step::Configure { writes, .. }) = &mut decision.next {
+                if let (Next::Do(Step::Configure { writes, .. }), false) = (&mut decision.next, is_remembered) {
                     turn.announce_drives(work, writes);
                 }
                 decision
@@ -178,6 +202,7 @@ impl<'a> Attempt<'a> {
         let mut mark = birth.mark(&self.job.fleet, &self.job.key, self.place.vmid, &self.born);
         let (mut parameters, storages) = (birth.parameters.clone(), birth.storages.clone());
         mark.from = self.original.as_ref().map(|(original, _)| original.in_mark()).or(mark.from);
+        parameters.extend(self.job.parameters.clone());
         parameters.insert("description".to_owned(), mark.below(&birth.notes));
         let step = match self.original.clone() {
             Some((source, false)) => return Next::Survey(source.place).into(),
@@ -207,7 +232,7 @@ impl<'a> Attempt<'a> {
             return Next::GiveUp("no free VMID was found; widen `vmid_range`".to_owned());
         };
         self.place = Place { vmid, ..self.job.place.clone() };
-        self.progress.may_have_made = false;
+        (self.progress.may_have_made, self.progress.has_tried) = (false, false);
         Next::MoveOn
     }
 
@@ -230,6 +255,11 @@ impl<'a> Attempt<'a> {
         if let Chore::Step(position) = chore {
             self.progress.steps_done = position + 1;
         }
+    }
+
+    /// Notes that the call to make the guest was refused for its VMID.
+    pub fn was_forestalled(&mut self) {
+        self.progress.has_tried = self.progress.may_have_made;
     }
 
     pub fn vouch(&mut self) {
@@ -270,7 +300,10 @@ impl<'a> Attempt<'a> {
     /// Notes that a step failed. With no answer, it may have been carried out all the same.
     pub fn failed(&mut self, step: &Step, is_answered: bool) {
         match step {
-            Step::Create { .. } | Step::Clone { .. } => self.progress.may_have_made |= !is_answered,
+            Step::Create { .. } | Step::Clone { .. } => {
+                self.progress.may_have_made |= !is_answered;
+                self.progress.has_tried = true;
+            }
             Step::Configure { writes, .. } if is_answered && self.place.kind == GuestKind::Qemu => {
                 self.progress.half_written.extend(writes.keys().cloned());
             }

@@ -57,6 +57,8 @@ pub(super) struct Progress {
     pub(super) is_vouched_for: bool,
     /// A call to make it got no answer.
     pub(super) may_have_made: bool,
+    /// A call to make it on this VMID has failed, and may have left a stub.
+    pub(super) has_tried: bool,
     pub(super) is_running: bool,
     /// A task that is not this attempt's may change that.
     pub(super) is_in_doubt: bool,

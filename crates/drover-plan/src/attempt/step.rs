@@ -121,6 +121,7 @@ pub enum Step {
     },
     Destroy {
         storages: Vec<String>,
+        parameters: BTreeMap<String, String>,
     },
 }
 

@@ -75,7 +75,9 @@ impl Turn<'_> {
             return Some(give_up(format!("`{path}` was changed after the plan was made; run again to see a new plan")));
         }
         writes.extend(self.stuck().into_iter().filter(|(option, _)| !edit.writes.contains_key(option)));
-        let is_tagging = self.mark.owes(CONFIGURE) && self.add_index_tag(&work.target.index_tag, &mut writes);
+        let is_tagging = self.job.is_marked()
+            && self.mark.owes(CONFIGURE)
+            && self.add_index_tag(&work.target.index_tag, &mut writes);
         // In one write with a CD-ROM drive, Proxmox may keep either its own boot order or the one that it is sent.
         if writes.values().any(|value| value.contains("media=cdrom")) {
             writes.remove("boot");

@@ -10,9 +10,11 @@ use crate::{Diagnostic, Origin, WantedGuest};
 /// Adds the defaults of a new guest, and says what stands in the way of making it anywhere.
 pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diagnostic> {
     let (kind, origin) = (settings.kind, guest.key.origin);
-    let mut problems: Vec<Diagnostic> = unfit_name(guest, kind).into_iter().collect();
+    let mut problems: Vec<Diagnostic> = unfit_name(guest, kind).into_iter().filter(|_| guest.is_marked()).collect();
     problems.extend(guest.pool.as_ref().and_then(invalid_pool));
-    settings.or_default(name_key(kind), &guest.key.value, origin);
+    if guest.is_marked() {
+        settings.or_default(name_key(kind), &guest.key.value, origin);
+    }
     let template = settings.get("ostemplate").map(|setting| setting.origin);
     if let (Some(source), Some(template)) = (&guest.source, template) {
         let problem = Diagnostic::error("two-sources", "a guest is made from one source").at(template, "this is one");
@@ -34,8 +36,10 @@ pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diag
             }));
         }
         source if kind == GuestKind::Lxc => {
-            problems.extend(pasted_privilege(settings));
-            settings.or_default("unprivileged", "1", origin);
+            if guest.is_marked() {
+                problems.extend(pasted_privilege(settings));
+                settings.or_default("unprivileged", "1", origin);
+            }
             // One that was refused is not to be complained of again.
             let is_refused =
                 settings.get("rootfs").is_none() && guest.options.iter().any(|it| it.key.value == "rootfs");

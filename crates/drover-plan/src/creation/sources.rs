@@ -94,7 +94,7 @@ impl<'a> Sources<'a> {
     pub(super) fn find(&self, guest: &WantedGuest, name: &str, origin: Origin) -> Result<Vec<Model>, Lack> {
         let mut models = match guest.cloned_key().and_then(|key| self.own.get(key)) {
             Some(own) => vec![own_model(own, name, origin)?],
-            None => self.cluster_models(name, origin)?,
+            None => self.cluster_models(guest, name, origin)?,
         };
         let refuse = |code, summary, label| Err(Lack::Refused(Diagnostic::error(code, summary).at(origin, label)));
         if let Some(stated) = &guest.kind {
@@ -117,24 +117,27 @@ impl<'a> Sources<'a> {
         Ok(models)
     }
 
-    fn cluster_models(&self, name: &str, origin: Origin) -> Result<Vec<Model>, Lack> {
+    fn cluster_models(&self, guest: &WantedGuest, name: &str, origin: Origin) -> Result<Vec<Model>, Lack> {
         let view = self.context.view;
         let by_vmid = name.parse().ok().and_then(|vmid| view.snapshot.guests.get(&vmid)).map(|it| vec![view.live(it)]);
         let found = by_vmid.or_else(|| self.templates.get(name).cloned()).ok_or_else(|| self.unknown(name, origin))?;
-        let configs: Vec<_> = found.iter().map(|listed| (&listed.place, view.config(&listed.place))).collect();
+        let configs: Vec<_> = found.iter().map(|listed| (listed, &listed.place, view.config(&listed.place))).collect();
         let mut models = Vec::new();
-        for (place, config) in configs {
+        for (listed, place, config) in configs {
             match config {
                 Observed::NotRead => return Err(Lack::Unknown),
-                Observed::Known(config) if !config.is_on("template") => {
+                Observed::Known(config) if !config.is_on("template") && guest.is_marked() => {
                     let problem = Diagnostic::error("not-a-template", format!("{place} is no template"));
                     return Err(Lack::Refused(
                         problem.at(origin, "only a template, or a guest of this file, is cloned"),
                     ));
                 }
                 Observed::Known(config) => {
-                    let original = Original { place: place.clone(), is_template: true, key: None, born: None };
-                    models.push(Model { original, config: config.clone(), is_running: false });
+                    let original =
+                        Original { place: place.clone(), is_template: config.is_on("template"), key: None, born: None };
+                    // A snapshot stands still, whatever its guest does.
+                    let is_running = listed.running == Some(true) && !guest.parameters.contains_key("snapname");
+                    models.push(Model { original, config: config.clone(), is_running });
                 }
                 _ => {}
             }

@@ -22,6 +22,11 @@ impl Editor<'_> {
         let lacks_drive = has_news && self.named_cloud_init_slot().is_none();
         if self.config.cloud_init_slot().is_some() {
             self.warn_of_first_boot(self.changed_cloud_init_option());
+        } else if let Some(origin) = self.cloud_init_option().filter(|_| lacks_drive && !self.target.is_marked) {
+            let warning = Diagnostic::warning("no-cloud-init-drive", "the VM has no cloud-init drive");
+            self.edit.problems.push(
+                warning.at(origin, "this has no effect without one").help("add one, as in `ide2: local-lvm:cloudinit`"),
+            );
         } else if let Some(origin) = self.cloud_init_option().filter(|_| lacks_drive) {
             match (self.leaving_slot(|volume| volume.backing == Backing::CloudInit), self.free_slot(origin)) {
                 (Some(other), _) => {

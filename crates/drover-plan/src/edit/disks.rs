@@ -74,7 +74,10 @@ impl Editor<'_> {
                         .help(format!("to move it here, add `unset: [{other}]`; for a new volume, write only a size"));
                     return self.edit.problems.push(problem);
                 }
-                None => return self.allocate(key, setting, wanted, properties),
+                None => match name.as_deref().filter(|_| !self.target.is_marked) {
+                    Some(name) => properties.set(named, name),
+                    None => return self.allocate(key, setting, wanted, properties),
+                },
             },
         }
         self.add(key, setting, &properties);

@@ -105,7 +105,7 @@ impl Target {
     pub(crate) fn edit_with(&self, config: &Config, stage: Stage, leave: Leave) -> Edit {
         let (settings, kind) = (&self.settings, self.settings.kind);
         // A clone that is yet to be made is foreseen with its source's mark.
-        let mark = config.mark().ok().flatten().filter(|_| config.get("digest").is_some());
+        let mark = config.remembered.clone().or_else(|| config.mark().ok()?).filter(|_| config.get("digest").is_some());
         let config = Cow::Borrowed(config);
         let mut editor = Editor { target: self, settings, config, mark, stage, leave, kind, edit: Edit::default() };
         editor.removals();

@@ -176,7 +176,7 @@ impl<'a> Planner<'a> {
 /// A guest that is called by its key keeps being so.
 fn rename(guest: &WantedGuest, found: &Found, settings: &mut Settings, draft: &mut Draft) {
     let (former, key) = (&found.mark.guest, &guest.key.value);
-    if former != key {
+    if former != key && guest.is_marked() {
         draft.plan.changes.push(Change::new("key", Some(former), Some(key), Effect::Live));
         if found.config.name() == Some(former) && is_a_name(settings.kind, key) {
             settings.or_default(name_key(settings.kind), key, guest.key.origin);

@@ -101,7 +101,8 @@ fn of_converging(
         || detaches
         || !work.doomed.is_empty();
     claims.extend(
-        (rewrites_mark || changes("key") || changes("user_data")).then(|| own("VM.Config.Options", "its mark")),
+        (rewrites_mark && job.likeness.is_none() || changes("key") || changes("user_data"))
+            .then(|| own("VM.Config.Options", "its mark")),
     );
     let starts = work.birth.as_ref().is_some_and(|birth| birth.todo.iter().any(|step| step == START));
     let is_down = mark.is_some_and(|mark| mark.owes(RESTART)) && !work.power.was_running;

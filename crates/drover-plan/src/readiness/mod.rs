@@ -97,6 +97,10 @@ pub struct Access {
     pub sudo: bool,
     /// The host through which the guest is reached.
     pub jump: Option<Jump>,
+    /// The private key for the jump host, if not [`Self::key`].
+    pub jump_key: Option<PathBuf>,
+    /// The password for `sudo`, if not [`Self::password`].
+    pub sudo_password: Option<String>,
 }
 
 impl fmt::Debug for Access {

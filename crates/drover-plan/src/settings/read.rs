@@ -10,12 +10,13 @@ use crate::{Diagnostic, GUEST_KEYS, Mark, Origin, Sourced, WantedGuest, Written,
 
 /// Reads a guest's options for one release, or with `None` for any.
 pub(crate) fn read(guest: &WantedGuest, kind: GuestKind, release: Option<Release>) -> (Settings, Vec<Diagnostic>) {
-    let mut reader = Reader { kind, release, is_unchecked: false, problems: Vec::new() };
+    let mut reader = Reader { kind, release, is_unchecked: false, is_marked: guest.is_marked(), problems: Vec::new() };
     let mut settings = Settings::new(kind);
     for option in &guest.options {
         reader.is_unchecked = matches!(option.value.value, Written::Raw(_));
         match &option.value.value {
             Written::Unset => reader.removal(&option.key, &mut settings),
+            Written::Whole(text) => reader.lay_whole(option, text, &mut settings),
             _ if kind == GuestKind::Lxc && option.key.value.starts_with("lxc.") => {
                 reader.raw_lines(option, &mut settings)
             }
@@ -32,6 +33,8 @@ pub(super) struct Reader {
     release: Option<Release>,
     /// Whether the option being read is from `raw`.
     is_unchecked: bool,
+    /// Whether it is a fleet's guest, whose options may be pasted from another.
+    is_marked: bool,
     problems: Vec<Diagnostic>,
 }
 
@@ -50,6 +53,15 @@ impl Reader {
                 None => drop(settings.entries.insert(key, layer)),
             }
         }
+        Some(())
+    }
+
+    fn lay_whole(&mut self, option: &WrittenOption, text: &str, settings: &mut Settings) -> Option<()> {
+        let value = Sourced::new(Written::Text(text.to_owned()), option.value.origin);
+        let (key, mut setting) = self.layer(&WrittenOption::new(option.key.clone(), value))?;
+        setting.removals = self.unnamed(&setting);
+        settings.removals.remove(&key);
+        settings.entries.insert(key, setting);
         Some(())
     }
 
@@ -122,7 +134,9 @@ impl Reader {
         let mut text = self.respelled(key, key, spec, written)?;
         match key {
             "cipassword" if text == "**********" => return self.ignore(key, origin, "this is Proxmox's mask for one"),
-            "vmgenid" if text.len() > 1 => return self.ignore(key, origin, "each VM needs its own, from Proxmox"),
+            "vmgenid" if text.len() > 1 && self.is_marked => {
+                return self.ignore(key, origin, "each VM needs its own, from Proxmox");
+            }
             "description" => text = Mark::notes(&text),
             "sshkeys" | "ssh-public-keys" => {
                 let lines = ssh_keys::lines(&text);
@@ -176,7 +190,9 @@ impl Reader {
     fn properties(&mut self, key: &str, format: &Format, written: &Sourced<Written>, into: &mut Setting) -> Option<()> {
         let pairs = match &written.value {
             Written::Map(pairs) => pairs.clone(),
-            Written::Text(text) | Written::Raw(text) => self.split(key, format, text, written.origin)?,
+            Written::Text(text) | Written::Raw(text) | Written::Whole(text) => {
+                self.split(key, format, text, written.origin)?
+            }
             Written::Unset | Written::Image(_) => return self.invalid(key, written.origin, "expected properties"),
             Written::List(items) if key == "boot" => {
                 vec![WrittenOption::new(
@@ -269,7 +285,7 @@ impl Reader {
             _ if text.contains([',', '\n']) => {
                 return self.invalid(path, origin, "Proxmox has no way to hold a comma or line break here");
             }
-            "uuid" => return self.ignore(path, origin, "each VM needs its own, from Proxmox"),
+            "uuid" if self.is_marked => return self.ignore(path, origin, "each VM needs its own, from Proxmox"),
             "bps" | "bps_rd" | "bps_wr" => {
                 return self.invalid(path, origin, format!("Proxmox would drop this limit; give `m{name}`, in MiB/s"));
             }

@@ -1,6 +1,8 @@
 //! Reads what `unset` names.
 
-use drover_schema::{PropertySpec, Role, lookup};
+use std::collections::BTreeSet;
+
+use drover_schema::{OptionSpec, PropertySpec, Role, lookup};
 
 use super::read::{Reader, unknown_option, unknown_property};
 use super::{Setting, Settings};
@@ -55,12 +57,11 @@ impl Reader {
             return self.refuse(unknown_property(key, spec.format()?, false, &pair.key));
         };
         let (name, path) = (property.name(), format!("{key}.{}", pair.key.value));
-        let names_volume = spec.is_volume() && [volume_key(spec), "size", "media", "format"].contains(&name);
-        if names_volume || property.is_required() {
+        if is_essential(spec, property) {
             let help = format!("give it another value, or unset all of `{key}`");
             return self.refuse(kept(&path, origin, &format!("`{key}` needs it")).help(help));
         }
-        if traits(self.kind, spec).drawn_properties.contains(&name) || name == "uuid" {
+        if self.is_drawn(spec, name) {
             return self
                 .refuse(kept(&path, origin, "Proxmox would fill it in anew").help("give the value that you want"));
         }
@@ -69,6 +70,26 @@ impl Reader {
         into.origins.insert(name.to_owned(), origin);
         Some(())
     }
+
+    fn is_drawn(&self, spec: &OptionSpec, property: &str) -> bool {
+        traits(self.kind, spec).drawn_properties.contains(&property) || property == "uuid"
+    }
+
+    /// The properties that a setting leaves out, and that can be removed.
+    pub(super) fn unnamed(&self, setting: &Setting) -> BTreeSet<String> {
+        let spec = setting.spec;
+        let all = spec.format().into_iter().flat_map(|format| format.properties());
+        let names = all.filter(|property| !is_essential(spec, property)).map(PropertySpec::name);
+        let is_fixed = |name: &str| traits(self.kind, spec).fixed_properties.contains(&name);
+        let goes =
+            |name: &&str| setting.properties.get(name).is_none() && !self.is_drawn(spec, name) && !is_fixed(name);
+        names.filter(goes).map(str::to_owned).collect()
+    }
+}
+
+fn is_essential(spec: &OptionSpec, property: &PropertySpec) -> bool {
+    let names_volume = spec.is_volume() && [volume_key(spec), "size", "media", "format"].contains(&property.name());
+    names_volume || property.is_required()
 }
 
 fn kept(path: &str, origin: Origin, why: &str) -> Diagnostic {
