@@ -96,7 +96,7 @@ def ansible(stage: Stage, is_parallel: bool) -> Iterator[Command]:
 
 
 @contextmanager
-def salt_cloud(stage: Stage, is_parallel: bool) -> Iterator[Command]:
+def salt_cloud(stage: Stage, is_parallel: bool, is_drover: bool = False) -> Iterator[Command]:
     """The built-in driver, since the extension does not wait for its tasks. Fixed ids spare it a race for `nextid`."""
     case, cloud = stage.case, SaltCloud("builtin", stage.sim, stage.folder)
     profile = OPTIONS | {"technology": "lxc", "image": OSTEMPLATE, "rootfs": CREATION["rootfs"]}
@@ -110,8 +110,11 @@ def salt_cloud(stage: Stage, is_parallel: bool) -> Iterator[Command]:
         Work.DESTROY: ["-d", *(guest.name for guest in case.guests)],
         Work.LIST: ["-Q"],
     }.get(case.work, ["-m", stage.write("map", {"guest": entries})])
+    program = [stage.drover, "salt-cloud"] if is_drover else [cloud.program()]
+    # With Salt on its path, drover sends the events too.
+    programs = {"PATH": f"{cloud.program().parent}:/usr/bin:/bin"}
     with cloud.listening():
-        yield Command([*cloud.command(), *(["-P"] if is_parallel else []), *words])
+        yield Command([*program, *cloud.flags(), *(["-P"] if is_parallel else []), *words], programs)
 
 
 @contextmanager
@@ -145,6 +148,9 @@ CONTENDERS = {
     "ansible-forks": Contender(partial(ansible, is_parallel=True), _APPLYING, "ansible-new"),
     "salt-cloud": Contender(partial(salt_cloud, is_parallel=False), _APPLYING | {Work.LIST}, "salt-builtin"),
     "salt-cloud-P": Contender(partial(salt_cloud, is_parallel=True), _APPLYING, "salt-builtin"),
+    "drover-salt": Contender(
+        partial(salt_cloud, is_parallel=False, is_drover=True), _APPLYING | {Work.LIST}, "salt-builtin"
+    ),
     # It cannot create: Proxmox gives `nextid` as text, which it cannot read.
     "proxctl": Contender(proxctl, frozenset({Work.DESTROY, Work.UNCHANGED, Work.LIST}), "proxctl"),
 }

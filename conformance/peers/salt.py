@@ -28,7 +28,7 @@ class SaltCloud:
 
     def run(self, *arguments: str, profile: dict[str, object] | None = None) -> subprocess.CompletedProcess[str]:
         self.configure(profile)
-        return run_peer(self.sim, self.folder, *self.command(), *arguments)
+        return run_peer(self.sim, self.folder, self.program(), *self.flags(), *arguments)
 
     def configure(self, profile: dict[str, object] | None, **settings: object) -> None:
         """The provider is named `lab`, and the profile `guest`."""
@@ -45,8 +45,11 @@ class SaltCloud:
         for name, content in files.items():
             (self.folder / name).write_text(json.dumps(content))
 
-    def command(self) -> list[str | Path]:
-        return [places.program(f"salt-{self.driver}", "salt-cloud"), "-c", self.folder, "-y", "--out", "json"]
+    def program(self) -> Path:
+        return places.program(f"salt-{self.driver}", "salt-cloud")
+
+    def flags(self) -> list[str | Path]:
+        return ["-c", self.folder, "-y", "--out", "json"]
 
     def create(self, name: str, /, **profile: object) -> Any:
         return self._output(self.run("-p", "guest", name, profile=profile))[name]

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use drover_plan::Origin;
+use drover_yaml::Span;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use crate::item::{Content, Field, Item};
-use crate::limits::{MAX_TEMPLATE_BYTES, MAX_TEMPLATE_TOKENS, TEMPLATE_FUEL, VALUE_WEIGHT};
+use crate::limits::{FILE_FUEL, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_TOKENS, TEMPLATE_FUEL, VALUE_WEIGHT};
 use crate::meter;
+use crate::sources::lines;
 use crate::tokens::Tokens;
 
 /// Ends the name of a template that is a single `{{ }}`.
@@ -141,6 +143,32 @@ impl Jinja {
         };
         let (fuel_used, _) = fuel.unwrap_or_default();
         Ok((item, fuel_used))
+    }
+
+    pub(crate) fn render_file(
+        mut self,
+        source: &str,
+        variables: &serde_json::Value,
+        is_strict: bool,
+    ) -> Result<String, (String, Span)> {
+        let tokens = Tokens::of(source);
+        if tokens.longest_chain() > MAX_TEMPLATE_TOKENS {
+            return Err((format!("a tag or a chain of `elif` has more than {MAX_TEMPLATE_TOKENS} parts"), 0..0));
+        }
+        let placed = |error: Error| {
+            let line = lines(source).nth(error.line().unwrap_or(1).saturating_sub(1));
+            let words = error.detail().map_or(error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+            (words, line.map_or(0..0, |(start, text)| start + text.len() - text.trim_start().len()..start + text.len()))
+        };
+        self.environment.set_fuel(Some(FILE_FUEL));
+        if !is_strict {
+            self.environment.set_undefined_behavior(UndefinedBehavior::Lenient);
+        }
+        self.templates.add_template_owned("file", tokens.with_products_deferred()).map_err(placed)?;
+        let template = self.templates.get_template("file").map_err(placed)?;
+        let rendered =
+            meter::render(&self.environment, &template, Value::from(minijinja::value::Serde(variables)), |_| ());
+        rendered.map(|(text, ())| text).map_err(placed)
     }
 
     /// The name or path whose lack caused `error`, given the variables that were `unset`.

@@ -22,6 +22,9 @@ mod fleet;
 mod guest;
 mod ha;
 mod images;
+#[doc(hidden)]
+#[allow(missing_docs, reason = "for this version alone")]
+pub mod internal;
 mod item;
 mod jinja;
 mod layers;

@@ -27,6 +27,9 @@ pub(crate) const MAX_TEMPLATE_TOKENS: usize = 1_000;
 /// The steps that one template may take. A usual one takes fewer than 20, and a list of 10,000 hosts 400,000.
 pub(crate) const TEMPLATE_FUEL: u64 = 1_000_000;
 
+/// The same for a whole file, such as a salt-cloud map.
+pub(crate) const FILE_FUEL: u64 = 4 * TEMPLATE_FUEL;
+
 /// Places with a problem. Nobody reads more.
 pub(crate) const MAX_PROBLEMS: usize = 1_000;
 

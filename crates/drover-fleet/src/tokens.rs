@@ -40,6 +40,13 @@ impl<'s> Tokens<'s> {
         self.tokens.iter().filter(|token| !is_frame(token)).count()
     }
 
+    /// The length of its longest tag, or what its `elif`s weigh. Compiling recurses for each part of these.
+    pub(crate) fn longest_chain(&self) -> usize {
+        let tags = self.tokens.split(|token| matches!(token, Token::VariableEnd | Token::BlockEnd));
+        let elifs = self.tokens.iter().filter(|token| matches!(token, Token::Ident("elif"))).count();
+        tags.map(<[_]>::len).fold(elifs.saturating_mul(10), usize::max)
+    }
+
     /// Whether the template is one `{{ }}` and nothing else, but for the line end of a block.
     pub(crate) fn is_sole_expression(&self) -> bool {
         let mut pieces = self.tokens.split_inclusive(|token| matches!(token, Token::VariableEnd));

@@ -21,7 +21,7 @@ pub struct Config {
     /// For each option with a pending change, the value in effect.
     superseded: BTreeMap<String, Option<String>>,
     /// The mark that a run keeps in mind for a guest of no fleet.
-    pub(crate) remembered: Option<Mark>,
+    pub(crate) remembered: Option<Box<Mark>>,
 }
 
 impl Config {
@@ -54,7 +54,7 @@ impl Config {
     }
 
     pub(crate) fn remembering(&self, mark: &Mark) -> Self {
-        Self { remembered: Some(mark.clone()), ..self.clone() }
+        Self { remembered: Some(mark.clone().into()), ..self.clone() }
     }
 
     pub(crate) fn is_on(&self, key: &str) -> bool {

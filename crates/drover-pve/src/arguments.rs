@@ -1,6 +1,7 @@
 //! The command line.
 
 mod daily;
+mod salt;
 mod setup;
 
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use drover_schema::Release;
 use drover_sim::ErrorStyle;
 
 pub(crate) use self::daily::{Daily, Exec, Filters, Inventory, Moving, Reach, Targets, Tasks};
+pub(crate) use self::salt::{Convert, Form, Level, SaltCloud};
 use self::setup::LOGIN_HELP;
 pub(crate) use self::setup::{ClustersCommand, Init, Login};
 
@@ -192,6 +194,11 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<ClustersCommand>,
     },
+    /// Run salt-cloud's files and flags; a link to drover called `salt-cloud` does the same
+    SaltCloud(Box<SaltCloud>),
+    /// Write a fleet file from another tool's files
+    #[command(subcommand)]
+    Convert(Convert),
     /// Serve or reset a simulated cluster
     #[command(subcommand)]
     Sim(SimCommand),
@@ -310,6 +317,19 @@ pub(crate) struct Serve {
     /// Decides MAC addresses, UUIDs, and whatever else is left to chance
     #[arg(long, value_name = "N", default_value = "0")]
     pub(crate) seed: u64,
+}
+
+/// The process's arguments. The name that it is called by may stand for a command.
+pub(crate) fn words() -> Vec<OsString> {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if words
+        .first()
+        .and_then(|program| std::path::Path::new(program).file_stem())
+        .is_some_and(|name| name == "salt-cloud")
+    {
+        words.splice(..1, ["drover".into(), "salt-cloud".into()]);
+    }
+    words
 }
 
 /// Splits each `K=V`. This is not left to clap, whose error would repeat a value that may be a secret.

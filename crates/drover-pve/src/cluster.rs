@@ -80,8 +80,12 @@ async fn with_cluster_opened_by<T>(
     if !session.has_rights && !demands.needs_no_rights {
         return Err(advice::no_rights(&target.login));
     }
+    work(&Engine::new(session.client).with_visitor(caller()?), target.name.as_deref()).await
+}
+
+pub(crate) fn caller() -> Result<Caller, Failure> {
     let mut caller = Caller::default();
     (caller.home, caller.agent, caller.user) =
         (std::env::home_dir(), path_variable("SSH_AUTH_SOCK"), variable("USER")?);
-    work(&Engine::new(session.client).with_visitor(caller), target.name.as_deref()).await
+    Ok(caller)
 }

@@ -1,5 +1,6 @@
 //! The `DROVER_*` variables that say how to reach a cluster. No message repeats their values.
 
+use std::collections::BTreeMap;
 use std::env::{self, VarError};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -101,6 +102,20 @@ pub(crate) fn variable(name: &str) -> Result<Option<String>, Failure> {
         Ok(text) => Ok(Some(text).filter(|text| !text.is_empty())),
         Err(VarError::NotPresent) => Ok(None),
         Err(VarError::NotUnicode(_)) => Err(invalid(name, "it is not UTF-8")),
+    }
+}
+
+pub(crate) fn environment() -> BTreeMap<String, String> {
+    env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
+}
+
+/// What to accept for a tool whose users name their authority as Python's `requests` wants it.
+pub(crate) fn python_trust() -> Result<Trust, Failure> {
+    let named =
+        ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"].into_iter().find_map(|name| Some((path_variable(name)?, name)));
+    match (trusts(1)?.pop(), named) {
+        (Some(Trust::System), Some((path, name))) => authority(&path, name),
+        (trust, _) => Ok(trust.unwrap_or_default()),
     }
 }
 

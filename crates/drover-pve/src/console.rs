@@ -1,7 +1,8 @@
 //! The standard streams. Data goes to stdout and all else to stderr, in colour only where that is wanted.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
@@ -13,12 +14,22 @@ pub(crate) struct Console {
     /// All of them are one message, so that no frame is drawn half updated.
     live_lines: ProgressBar,
     write_error: Arc<Mutex<Option<io::Error>>>,
+    /// A file that gets all that is said too.
+    log: Arc<OnceLock<File>>,
 }
 
 impl Console {
     pub(crate) fn new() -> Self {
         let style = ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
-        Self { live_lines: ProgressBar::no_length().with_style(style), write_error: Arc::default() }
+        Self {
+            live_lines: ProgressBar::no_length().with_style(style),
+            write_error: Arc::default(),
+            log: Arc::default(),
+        }
+    }
+
+    pub(crate) fn log_to(&self, file: File) {
+        self.log.get_or_init(|| file);
     }
 
     /// Writes lines to stdout. A failure waits for the command's end, so that it cannot cut an `apply` short.
@@ -32,6 +43,7 @@ impl Console {
 
     /// Writes lines to stderr, above any live ones.
     pub(crate) fn say(&self, lines: &str) {
+        self.log.get().into_iter().for_each(|file| _ = write_all(file, &strip_str(&ended(lines)).to_string()));
         self.begin_line(&ended(lines));
     }
 

@@ -20,14 +20,14 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Command, Level};
 use crate::console::Console;
 use crate::context::Context;
 use crate::failure::{Exit, Failure};
 
 fn main() -> ExitCode {
     let console = Console::new();
-    let outcome = match Arguments::try_parse() {
+    let outcome = match Arguments::try_parse_from(arguments::words()) {
         Ok(arguments) => run(arguments, &console),
         Err(request) if !request.use_stderr() => {
             console.data(&request.render().ansi().to_string());
@@ -47,7 +47,8 @@ fn main() -> ExitCode {
     lost_output.map_or(exit, report).into()
 }
 
-fn run(arguments: Arguments, console: &Console) -> Result<Exit, Failure> {
+fn run(mut arguments: Arguments, console: &Console) -> Result<Exit, Failure> {
+    arguments.common.verbose |= matches!(&arguments.command, Command::SaltCloud(it) if it.log_level >= Level::Debug);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Failure::system("cannot start", &error))?;
     let outcome = runtime.block_on(async {

@@ -48,7 +48,7 @@ impl Context {
         self.answer(&view::prompt(prompt)).await
     }
 
-    async fn answer(&self, prompt: &str) -> Result<String, Failure> {
+    pub(crate) async fn answer(&self, prompt: &str) -> Result<String, Failure> {
         self.console.begin_line(prompt);
         let answer = self.blocking(|| io::stdin().lines().next()?.ok()).await;
         if !matches!(answer, Ok(Some(_))) {

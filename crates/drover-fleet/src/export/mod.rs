@@ -108,7 +108,7 @@ fn warnings(fleet: &str, keyed: &[(String, &ExistingGuest)]) -> Vec<Diagnostic> 
 }
 
 /// The value that the loader reads as just this text.
-fn literal(text: &str) -> Data {
+pub(crate) fn literal(text: &str) -> Data {
     if is_template(text) {
         let text = text.replace("endraw", "end{% endraw %}{% raw %}raw");
         Data::Text(format!("{{% raw %}}{text}{{% endraw %}}"))

@@ -105,7 +105,12 @@ impl Target {
     pub(crate) fn edit_with(&self, config: &Config, stage: Stage, leave: Leave) -> Edit {
         let (settings, kind) = (&self.settings, self.settings.kind);
         // A clone that is yet to be made is foreseen with its source's mark.
-        let mark = config.remembered.clone().or_else(|| config.mark().ok()?).filter(|_| config.get("digest").is_some());
+        let mark = config
+            .remembered
+            .as_deref()
+            .cloned()
+            .or_else(|| config.mark().ok()?)
+            .filter(|_| config.get("digest").is_some());
         let config = Cow::Borrowed(config);
         let mut editor = Editor { target: self, settings, config, mark, stage, leave, kind, edit: Edit::default() };
         editor.removals();

@@ -63,9 +63,7 @@ pub(super) async fn load(file: FleetFile, identities_only: bool, context: &Conte
     let vars = assignments(&file.vars, "--var").map_err(|why| Failure::bad_input("usage", why))?;
     let mut inputs = Inputs::default();
     inputs.vars = vars.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    inputs.environment = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect();
+    inputs.environment = crate::connection::environment();
     inputs.home = std::env::home_dir();
     inputs.identities_only = identities_only;
     context.blocking(move || drover_fleet::load(&file.file, &inputs)).await

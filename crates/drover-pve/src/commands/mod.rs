@@ -11,6 +11,7 @@ mod history;
 mod init;
 mod inventory;
 mod login;
+mod salt;
 mod sim;
 
 use drover_plan::Goal;
@@ -62,6 +63,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Nodes => inventory::nodes(context).await.map(done),
         Command::Images => inventory::images(context).await.map(done),
         Command::Api(call) => api::run(call, context).await.map(done),
+        Command::SaltCloud(flags) => salt::run(&flags, context).await,
+        Command::Convert(what) => salt::convert(what, context).await,
         Command::Sim(SimCommand::Serve(options)) => sim::serve(options, context).await.map(done),
         Command::Sim(SimCommand::Reset { .. }) => simulated::reset(context).await.map(done),
     }

@@ -61,6 +61,10 @@ impl<'a> ProblemJson<'a> {
 
 pub(crate) fn json(value: &(impl Serialize + ?Sized)) -> Result<String, Failure> {
     let text = serde_json::to_string_pretty(value).map_err(|error| Failure::system("cannot write JSON", &error))?;
+    Ok(harmless(&text))
+}
+
+pub(super) fn harmless(text: &str) -> String {
     // JSON lets some characters that a terminal acts on stand bare. They can only be inside strings.
     let mut harmless = String::with_capacity(text.len());
     for character in text.chars() {
@@ -70,5 +74,5 @@ pub(crate) fn json(value: &(impl Serialize + ?Sized)) -> Result<String, Failure>
             harmless.push(character);
         }
     }
-    Ok(harmless)
+    harmless
 }

@@ -12,6 +12,7 @@ mod privileges;
 mod problem;
 mod progress;
 mod report;
+mod salt;
 mod starter;
 mod text;
 
@@ -30,6 +31,7 @@ pub(crate) use self::privileges::privileges;
 pub(crate) use self::problem::problem;
 pub(crate) use self::progress::Progress;
 pub(crate) use self::report::{order_report, problems_of_report, problems_of_run, report};
+pub(crate) use self::salt::{listed, salt_result};
 pub(crate) use self::starter::{Started, started};
 use self::text::{BOLD, DIM, counted, escaped, escaped_lines, painted};
 

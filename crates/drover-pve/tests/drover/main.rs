@@ -27,6 +27,7 @@ mod pasted;
 mod plans;
 mod privileges;
 mod requests;
+mod salt;
 mod scalars;
 mod shop;
 mod simulator;

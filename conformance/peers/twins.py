@@ -1,0 +1,34 @@
+"""Tells whether two clusters, or two results, are alike but for what Proxmox draws or measures."""
+
+import re
+from typing import Any
+
+from peers.cluster import NODES, Cluster
+
+PASSING = frozenset({"ctime", "digest", "meta", "vmgenid", "uptime", "netin", "netout", "diskread", "diskwrite"})
+DRAWN = re.compile(r"BC:24:11(:[0-9A-F]{2}){3}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def steady(value: Any) -> Any:
+    """A property string becomes its sorted parts."""
+    if isinstance(value, dict):
+        return {key: steady(inner) for key, inner in value.items() if key not in PASSING}
+    if isinstance(value, list):
+        return [steady(item) for item in value]
+    if isinstance(value, str):
+        return ",".join(sorted(DRAWN.sub("drawn", value).split(",")))
+    return value
+
+
+def picture(cluster: Cluster) -> Any:
+    """Every guest, with its place, state, options and pending changes, and all volumes."""
+    guests = {
+        vmid: {
+            "place": (row["node"], row["type"], row.get("pool")),
+            "status": cluster.status(vmid),
+            "now": cluster.config(vmid, current=1),
+            "next": cluster.config(vmid),
+        }
+        for vmid, row in cluster.guests().items()
+    }
+    return steady({"guests": guests, "volumes": {node: cluster.volumes(node=node) for node in NODES}})

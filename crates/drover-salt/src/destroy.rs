@@ -1,0 +1,119 @@
+//! `-d`, and the destroying that an action or a hard map asks for.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use drover_engine::{Event, EventKind, Outcome};
+use drover_plan::{Diagnostic, Goal, Plan, Wanted};
+use serde_json::{Value, json};
+
+use crate::Host;
+use crate::actions::{Named, existing};
+use crate::minion::{Deployment, keys};
+use crate::provider::Dialect;
+use crate::session::{Results, Session, Site, unwritten};
+use crate::tree::Fields;
+
+impl<H: Host> Session<'_, H> {
+    pub(crate) async fn destroy(&self, profile: Option<&str>) -> Option<Value> {
+        let names = match self.map {
+            Some(_) => self.mapped()?.into_iter().map(|machine| machine.name.value).collect(),
+            None => self.options.names.clone(),
+        };
+        let sites = match profile.map(unwritten) {
+            Some(name) => {
+                vec![self.site(self.accept(self.config.machine(&name, &name, &Fields::default()))?.provider).await?]
+            }
+            None => self.sites().await,
+        };
+        let mut doomed = Vec::new();
+        let mut lines = vec!["The following virtual machines are set to be destroyed:".to_owned()];
+        for site in &sites {
+            let found = names.iter().map(|name| Ok(site.find(name, false)?.map(|guest| (name.clone(), guest))));
+            let mut guests: Vec<Named> = self.accept(found.filter_map(Result::transpose).collect())?;
+            let mut seen = HashSet::new();
+            guests.retain(|(_, guest)| seen.insert(guest.vmid));
+            if !guests.is_empty() {
+                lines.extend([format!("  {}:", site.provider.alias), "    proxmox:".to_owned()]);
+                lines.extend(guests.iter().map(|(name, _)| format!("      {name}")));
+                doomed.push((site, self.plan_removal(site, &guests).await?, guests));
+            }
+        }
+        if doomed.is_empty() {
+            self.is_going_well().then(|| self.host.announce("No machines were found to be destroyed"));
+            return None;
+        }
+        self.confirm(&lines).await?;
+        let mut results = Results::default();
+        for (site, plan, guests) in &doomed {
+            let entries = self.remove(site, guests, plan).await?;
+            guests.iter().zip(entries).for_each(|((name, _), entry)| results.add(site.provider, name, entry));
+        }
+        Some(results.into_map().into())
+    }
+
+    pub(crate) async fn plan_removal(&self, site: &Site<'_>, guests: &[Named<'_>]) -> Option<Plan> {
+        let (arguments, mut goal) = (&self.options.arguments, Goal::destroy());
+        goal.hard = true;
+        let doomed = |named: &Named| {
+            let mut wanted = existing(named);
+            // A destroy goes against the order of `after`, and a template must outlast its linked clones.
+            let templates = guests.iter().filter(|(_, other)| other.template && !named.1.template);
+            wanted.after = templates.map(|(name, _)| unwritten(name)).collect();
+            wanted.parameters = arguments
+                .iter()
+                .filter(|(key, _)| *key != "force")
+                .map(|(key, it)| (key.clone(), it.clone()))
+                .collect();
+            wanted
+        };
+        let plan = self.plan(site, &Wanted::unmarked(guests.iter().map(doomed).collect()), goal).await?;
+        let may_stop =
+            site.provider.dialect == Dialect::BuiltIn || arguments.get("force").is_some_and(|force| force == "1");
+        let running =
+            guests.iter().filter(|(_, guest)| !may_stop && !["stopped", "unknown"].contains(&guest.status.as_str()));
+        let refusals = running.map(|(name, _)| {
+            Diagnostic::error("is-running", format!("`{name}` is running, and the extension destroys no such guest"))
+                .help("stop it first with `-a stop`, or use `-a destroy NAME force=1`")
+        });
+        self.check(refusals.chain(plan.diagnostics.clone()).collect()).map(|()| plan)
+    }
+
+    pub(crate) async fn remove(&self, site: &Site<'_>, guests: &[Named<'_>], plan: &Plan) -> Option<Vec<Value>> {
+        let (begun, events) = (Mutex::new(HashSet::new()), &self.events);
+        let tell = |event: &Event| match event.kind {
+            EventKind::Step if begun.lock().is_ok_and(|mut begun| begun.insert(event.guest.clone())) => {
+                events.fire(&event.guest, "destroying", "destroying instance", json!({"name": event.guest}));
+            }
+            EventKind::Ended(Outcome::Destroyed) => {
+                events.fire(&event.guest, "destroyed", "destroyed instance", json!({"name": event.guest}));
+            }
+            _ => {}
+        };
+        let report = self.host.apply(&site.engine, plan, &tell).await;
+        let gone = guests
+            .iter()
+            .zip(&report.guests)
+            .filter(|(_, it)| it.outcome == Outcome::Destroyed && !self.options.is_simulated);
+        self.host.tell(gone.filter_map(|((_, guest), _)| self.forget(site, guest.name.as_deref()?)).collect());
+        Some(self.entries(guests, &report, |name| match site.provider.dialect {
+            Dialect::BuiltIn => json!({"Destroyed": format!("{name} was destroyed.")}),
+            _ => Value::Null,
+        }))
+    }
+
+    /// Removes a minion's key, unless another guest has the same name.
+    fn forget(&self, site: &Site, name: &str) -> Option<Diagnostic> {
+        let entry = self.map.iter().flat_map(|map| &map.entries).find(|entry| entry.name.value == name);
+        let machine = entry.and_then(|entry| self.config.machine(&entry.profile, &entry.name, &entry.overrides).ok());
+        let id = machine.map_or(name.to_owned(), |machine| Deployment::id_of(&machine));
+        let why = match site.called(name).len() {
+            1 => keys::remove(&self.config.pki_folder, &id, |other| !site.called(other).is_empty()).err()?.to_string(),
+            _ => "another guest has the same name".to_owned(),
+        };
+        Some(
+            Diagnostic::warning("key-left", format!("no key of `{name}` is removed: {why}"))
+                .help("`salt-key -d` removes one"),
+        )
+    }
+}

@@ -1,0 +1,65 @@
+//! A minion's keys, and the master's folder of those that it accepts.
+
+use std::path::Path;
+use std::{fs, io};
+
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa::{KeyPair, KeySize};
+use aws_lc_rs::signature::KeyPair as _;
+use pem::{EncodeConfig, LineEnding, Pem};
+
+/// Both are in PEM.
+#[derive(Clone, Default)]
+pub(crate) struct Keys {
+    pub(crate) private: String,
+    pub(crate) public: String,
+}
+
+/// It blocks for up to some seconds.
+pub(super) fn generate(least_bits: u32) -> Option<Keys> {
+    let size = match least_bits {
+        ..=2048 => KeySize::Rsa2048,
+        2049..=3072 => KeySize::Rsa3072,
+        3073..=4096 => KeySize::Rsa4096,
+        _ => KeySize::Rsa8192,
+    };
+    let pair = KeyPair::generate(size).ok()?;
+    let text =
+        |tag, der: &[u8]| pem::encode_config(&Pem::new(tag, der), EncodeConfig::new().set_line_ending(LineEnding::LF));
+    let public = text("PUBLIC KEY", pair.public_key().as_der().ok()?.as_ref());
+    Some(Keys { private: text("PRIVATE KEY", pair.as_der().ok()?.as_ref()), public })
+}
+
+/// Whether it names a file in the master's folder, and nothing else.
+pub(crate) fn is_id(id: &str) -> bool {
+    !id.is_empty() && !id.starts_with('.') && !id.contains(['/', '\\', '\0'])
+}
+
+pub(super) fn accept(pki: &Path, id: &str, public: &str) -> io::Result<()> {
+    fs::create_dir_all(pki.join("minions"))?;
+    fs::write(pki.join("minions").join(id), public)?;
+    let waiting = pki.join("minions_pre").join(id);
+    if fs::read_to_string(&waiting).is_ok_and(|key| key.trim() == public.trim()) {
+        fs::remove_file(waiting)
+    } else {
+        Ok(())
+    }
+}
+
+/// Removes the key with this id, or else the only one that has a domain after it and is not another guest's.
+pub(crate) fn remove(pki: &Path, id: &str, is_anothers: impl Fn(&str) -> bool) -> io::Result<()> {
+    let folder = pki.join("minions");
+    if !is_id(id) || !folder.try_exists()? {
+        return Ok(());
+    }
+    if folder.join(id).is_file() {
+        return fs::remove_file(folder.join(id));
+    }
+    let names = fs::read_dir(&folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    match names.filter(|name| name.starts_with(&format!("{id}.")) && !is_anothers(name)).collect::<Vec<_>>().as_slice()
+    {
+        [] => Ok(()),
+        [only] => fs::remove_file(folder.join(only)),
+        several => Err(io::Error::other(format!("it may be {}", several.join(" or ")))),
+    }
+}
