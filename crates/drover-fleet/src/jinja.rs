@@ -161,6 +161,9 @@ impl Jinja {
             (words, line.map_or(0..0, |(start, text)| start + text.len() - text.trim_start().len()..start + text.len()))
         };
         self.environment.set_fuel(Some(FILE_FUEL));
+        for name in ["json", "yaml"] {
+            self.environment.add_filter(name, minijinja::filters::tojson);
+        }
         if !is_strict {
             self.environment.set_undefined_behavior(UndefinedBehavior::Lenient);
         }

@@ -14,6 +14,7 @@ use crate::limits::FUEL_WEIGHT;
 /// Filters that no template can spell.
 const PAY: &str = "$pay";
 const PAY_FOR_SEARCH: &str = "$search";
+const REMAINDER: &str = "$remainder";
 
 /// The filters, tests and methods that do not look inside their subject.
 const SHALLOW: &[&str] = &[
@@ -51,6 +52,7 @@ pub(crate) fn install(environment: &mut Environment<'_>) {
         pay_for_bytes(state, text.len().saturating_mul(characters.len()))?;
         Ok::<_, Error>(text.trim_matches(|character| characters.contains(character)).to_owned())
     });
+    environment.add_filter(REMAINDER, remainder);
     environment.set_unknown_method_callback(python_method);
 }
 
@@ -94,6 +96,9 @@ fn with_payments<'s>(instruction: &Instruction<'s>) -> Vec<Instruction<'s>> {
         0 => Vec::new(),
         _ => vec![BuildList(Some(count)), ApplyFilter(filter, Some(1), UNCACHED), UnpackList(count)],
     };
+    if matches!(instruction, Rem) {
+        return [payment(PAY, 2), vec![ApplyFilter(REMAINDER, Some(2), UNCACHED)]].concat();
+    }
     let before = match *instruction {
         In => payment(PAY_FOR_SEARCH, 2),
         Add | Mul | StringConcat | Eq | Ne | Gt | Gte | Lt | Lte | CompareAndPreserve(_) => payment(PAY, 2),
@@ -169,6 +174,23 @@ pub(crate) fn text_length(value: &Value) -> usize {
     value.as_str().map_or(0, str::len)
 }
 
+/// As in Python, `%` also fills a text in, and has the sign of the divisor.
+fn remainder(state: &mut State<'_, '_>, left: Value, right: Value) -> Result<Value, Error> {
+    if left.as_str().is_some() {
+        let values = if right.kind() == ValueKind::Seq { right.try_iter()?.collect() } else { vec![right] };
+        return state.apply_filter("format", &[vec![left], values].concat());
+    }
+    let whole = left.as_i64().zip(right.as_i64()).filter(|_| left.is_integer() && right.is_integer());
+    let result = match (whole, f64::try_from(left).ok().zip(f64::try_from(right).ok())) {
+        (Some((a, b)), _) => {
+            a.checked_rem(b).map(|rest| Value::from(if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest }))
+        }
+        (None, fractions) => fractions.filter(|(_, b)| *b != 0.0).map(|(a, b)| Value::from(a - b * (a / b).floor())),
+    };
+    result
+        .ok_or_else(|| Error::new(ErrorKind::InvalidOperation, "`%` takes text, or a number and another that is not 0"))
+}
+
 /// Methods such as `split`. Some do work that is the product of their operands' sizes.
 fn python_method(state: &mut State<'_, '_>, value: &Value, method: &str, arguments: &[Value]) -> Result<Value, Error> {
     let longest_argument = || arguments.iter().map(|argument| argument.to_string().len()).max().unwrap_or_default();
@@ -180,6 +202,11 @@ fn python_method(state: &mut State<'_, '_>, value: &Value, method: &str, argumen
                 let width = numbers.filter_map(|digits| digits.parse().ok()).fold(longest_argument, usize::max);
                 pay_for_bytes(state, width.max(FUEL_WEIGHT))?;
             }
+        }
+        ("zfill", Some(text)) => {
+            let width = arguments.first().and_then(Value::as_usize).unwrap_or_default();
+            pay_for_bytes(state, width)?;
+            return Ok(("0".repeat(width.saturating_sub(text.chars().count())) + text).into());
         }
         ("strip" | "lstrip" | "rstrip", Some(text)) => {
             pay_for_bytes(state, text.len().saturating_mul(longest_argument()))?;

@@ -12,8 +12,21 @@ use crate::snapshot::Observed;
 use crate::{Action, Diagnostic, Mark, Presence, WantedGuest};
 
 /// What advice holds that only a fleet file's user could follow.
-const FLEET_WORDS: [&str; 10] =
-    ["`unset", "`raw", "`--", "`drover ", "from_file", "`state:", "`type:", "`image`", "`full`", ": null`"];
+const FLEET_WORDS: [&str; 11] = [
+    "apply again",
+    "`unset",
+    "`raw",
+    "`--",
+    "`drover ",
+    "from_file",
+    "`state:",
+    "`type:",
+    "`image`",
+    "`full`",
+    ": null`",
+];
+
+pub(crate) const SKIP_LOCK: &str = "skiplock";
 
 /// How a run knows a guest that has no mark of its own.
 #[derive(Clone)]
@@ -68,6 +81,13 @@ pub(crate) fn gone(guest: &WantedGuest) -> Draft {
 
 /// Makes a draft one for a guest of no fleet.
 pub(crate) fn adapt(guest: &WantedGuest, whereabouts: &Whereabouts, draft: &mut Draft) {
+    if let (Some(digest), Whereabouts::Found(found)) = (guest.parameters.get("digest"), whereabouts) {
+        let problem = Diagnostic::error("stale-digest", "its config has changed since that `digest` was read");
+        draft.problems.extend((found.config.digest().as_ref() != Some(digest)).then_some(problem));
+    }
+    let other_source = Diagnostic::error("other-source", "an earlier run began this guest from another source");
+    draft.problems.extend(draft.plan.outdated.then(|| other_source.at(guest.key.origin, "").help("destroy it first")));
+    draft.problems.retain(|problem| problem.code != "locked" || !guest.parameters.contains_key(SKIP_LOCK));
     let Some(job) = &mut draft.plan.job else { return };
     job.parameters.clone_from(&guest.parameters);
     if let Whereabouts::Found(found) = whereabouts {

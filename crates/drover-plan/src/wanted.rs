@@ -105,6 +105,7 @@ pub struct WantedGuest {
     /// The profiles that it is built on, which only group it in an inventory.
     pub profiles: Vec<String>,
     /// For a guest of no fleet: further parameters of the call that makes or destroys it, which only Proxmox checks.
+    /// A change heeds only `digest` and `skiplock`.
     pub parameters: BTreeMap<String, String>,
     pub(crate) presence: Option<Presence>,
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod ansible;
 mod daily;
 mod salt;
 mod setup;
@@ -15,6 +16,7 @@ use drover_api::Method;
 use drover_schema::Release;
 use drover_sim::ErrorStyle;
 
+pub(crate) use self::ansible::Ansible;
 pub(crate) use self::daily::{Daily, Exec, Filters, Inventory, Moving, Reach, Targets, Tasks};
 pub(crate) use self::salt::{Convert, Form, Level, SaltCloud};
 use self::setup::LOGIN_HELP;
@@ -196,6 +198,9 @@ pub(crate) enum Command {
     },
     /// Run salt-cloud's files and flags; a link to drover called `salt-cloud` does the same
     SaltCloud(Box<SaltCloud>),
+    /// Have Ansible playbooks run drover in the place of the modules `proxmox` and `proxmox_kvm`
+    #[command(subcommand)]
+    Ansible(Ansible),
     /// Write a fleet file from another tool's files
     #[command(subcommand)]
     Convert(Convert),
@@ -322,13 +327,15 @@ pub(crate) struct Serve {
 /// The process's arguments. The name that it is called by may stand for a command.
 pub(crate) fn words() -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if words
-        .first()
-        .and_then(|program| std::path::Path::new(program).file_stem())
-        .is_some_and(|name| name == "salt-cloud")
-    {
-        words.splice(..1, ["drover".into(), "salt-cloud".into()]);
-    }
+    let name =
+        words.first().and_then(|program| std::path::Path::new(program).file_name()?.to_str()).unwrap_or_default();
+    let command = match name.trim_end_matches(std::env::consts::EXE_SUFFIX) {
+        "salt-cloud" => vec!["salt-cloud"],
+        name if drover_ansible::Identity::parse(name).is_some() => vec!["ansible", "module", name],
+        _ => return words,
+    };
+    let command: Vec<OsString> = ["drover"].into_iter().chain(command).map(Into::into).collect();
+    words.splice(..1, command);
     words
 }
 

@@ -9,6 +9,7 @@ use drover_schema::split_list;
 use serde_json::{Value, json};
 
 use crate::provider::Dialect;
+use crate::reader::boolean;
 use crate::session::{Results, Session, Site, failure, unwritten};
 use crate::{Host, Verdict, queries};
 
@@ -30,17 +31,15 @@ fn actions_of(dialect: Dialect) -> Vec<&'static str> {
 
 impl<H: Host> Session<'_, H> {
     pub(crate) async fn act(&self, action: &str) -> Option<Value> {
-        let mut names = match self.map {
-            Some(_) => self.mapped()?.into_iter().map(|machine| machine.name.value).collect(),
-            None => self.options.names.clone(),
-        };
+        let mut names = self.asked()?;
         let sites = self.sites().await;
         let (mut chosen, mut invalid) = (Vec::new(), Vec::new());
         for site in &sites {
             let mut guests: Vec<Named> = Vec::new();
-            for name in std::mem::take(&mut names) {
-                match self.accept(site.find(&name, true))? {
-                    None => names.push(name),
+            for asked in std::mem::take(&mut names) {
+                let name = asked.name.clone();
+                match self.accept(asked.at(site, true))? {
+                    None => names.push(asked),
                     Some(guest) if guests.iter().any(|(_, other)| other.vmid == guest.vmid) => {}
                     Some(guest) if self.map.is_some() && is_in_state(action, guest) => {}
                     Some(_) if !actions_of(site.provider.dialect).contains(&action) => {
@@ -59,7 +58,7 @@ impl<H: Host> Session<'_, H> {
         }
         let mut results = Results::default();
         for (site, guests) in &chosen {
-            let entries = self.act_at(site, guests, action).await.into_iter().flatten();
+            let entries = self.act_at(&sites, site, guests, action).await.into_iter().flatten();
             guests.iter().zip(entries).for_each(|((name, _), entry)| results.add(site.provider, name, entry));
         }
         let mut all = results.into_map();
@@ -70,18 +69,25 @@ impl<H: Host> Session<'_, H> {
             all.insert("Invalid Actions".into(), json!({format!("proxmox.{action}"): names}));
         }
         if self.map.is_none() && !names.is_empty() {
+            let names: Vec<_> = names.iter().map(|asked| &asked.name).collect();
             all.extend(["Not Found", "Not Actioned/Not Running"].map(|key| (key.into(), json!(names))));
         }
         (self.is_going_well() || !all.is_empty()).then_some(all.into())
     }
 
     /// A result for each guest.
-    async fn act_at(&self, site: &Site<'_>, guests: &[Named<'_>], action: &str) -> Option<Vec<Value>> {
+    async fn act_at(
+        &self,
+        sites: &[Site<'_>],
+        site: &Site<'_>,
+        guests: &[Named<'_>],
+        action: &str,
+    ) -> Option<Vec<Value>> {
         let (order, state, word, past) = match action {
             "start" => (Order::Start, "running", "Started", "started"),
             "stop" => (Order::Stop, "stopped", "Stopped", "stopped"),
             "shutdown" => (Order::Shutdown { timeout: None, forces: false }, "stopped", "Shutdown", "shutdown"),
-            "destroy" => return self.remove(site, guests, &self.plan_removal(site, guests).await?).await,
+            "destroy" => return self.remove(sites, site, guests, &self.plan_removal(site, guests).await?).await,
             "reconfigure" => return self.reconfigure(site, guests).await,
             _ => return self.read(site, guests, action).await,
         };
@@ -95,7 +101,8 @@ impl<H: Host> Session<'_, H> {
     async fn order(&self, site: &Site<'_>, guests: &[Named<'_>], order: Order) -> Option<Report> {
         let guests = guests.iter().map(|(_, guest)| (*guest).clone()).collect();
         let mut orders = self.answered(site.provider, site.engine.prepare(order, guests).await)?;
-        orders.parameters.clone_from(&self.options.arguments);
+        let spelled = |text: &String| boolean(text).map_or_else(|| text.clone(), |is_on| u8::from(is_on).to_string());
+        orders.parameters = self.options.arguments.iter().map(|(key, text)| (key.clone(), spelled(text))).collect();
         Some(self.host.carry_out(&site.engine, &orders).await)
     }
 

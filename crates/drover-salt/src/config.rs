@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use drover_plan::{Diagnostic, Origin, Sourced, nearest};
+use drover_plan::{Diagnostic, Origin, Severity, Sourced, nearest};
 
 use crate::Inputs;
 use crate::files::Files;
 use crate::provider::Provider;
+use crate::reader::Reader;
+use crate::recipe::Recipe;
 use crate::tree::{Fields, Tree};
 
 const LONGEST_CHAIN: usize = 32;
@@ -53,7 +55,10 @@ impl Config {
         let mut profiles = part("profiles_config", "SALT_CLOUDVM_CONFIG", "cloud.profiles");
         let master_file = folder.join(main.text("master_config").unwrap_or("master"));
         let is_readable = std::fs::File::open(&master_file).is_ok() || !master_file.exists();
+        let earlier = files.problems.len();
         let master = if is_readable { files.read_with_folder(&master_file, "master.d") } else { Fields::default() };
+        // Only two paths are taken from it.
+        files.problems.iter_mut().skip(earlier).for_each(|problem| problem.severity = Severity::Warning);
 
         // A pillar has both two levels down, and an old main file has the providers.
         for pillar in [take_pillar(&mut providers), take_pillar(&mut profiles), take_pillar(&mut main)].iter().flatten()
@@ -73,9 +78,11 @@ impl Config {
         };
         let (pki_folder, socket_folder) =
             (place("pki_dir", "/etc/salt/pki/master"), place("sock_dir", "/var/run/salt/master"));
+        let first = providers.in_order().first().map(|(_, field)| field.key);
         let providers = read_providers(&providers, &mut files.problems);
         if providers.is_empty() && !files.problems.iter().any(Diagnostic::is_error) {
             let problem = Diagnostic::error("no-provider", format!("`{}` has no cloud provider", folder.display()));
+            let problem = first.into_iter().fold(problem, |problem, origin| problem.at(origin, "this has no `driver`"));
             files
                 .problems
                 .push(problem.help("providers go in `cloud.providers` or `cloud.providers.d`; `-c` names the folder"));
@@ -134,6 +141,13 @@ impl Config {
         settings.merge(&provider.defaults());
         settings.merge(&own);
         Ok(Machine { name: name.clone(), profile: profile.value.clone(), provider, settings, own })
+    }
+}
+
+impl Machine<'_> {
+    /// What Proxmox calls it, which a `hostname` can make differ from what Salt does.
+    pub(crate) fn guest_name(&self) -> Sourced<String> {
+        Recipe::read(self, &mut Reader::default()).and_then(|recipe| recipe.name).unwrap_or_else(|| self.name.clone())
     }
 }
 

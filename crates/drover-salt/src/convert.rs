@@ -49,7 +49,8 @@ impl Cloud {
         for name in config.profile_names() {
             // A profile may be whole only together with a map's entry.
             let mut own = Reader::default();
-            let machine = config.machine(&name, &name, &Fields::default()).ok();
+            let machine =
+                config.machine(&name, &name, &Fields::default()).map_err(|problem| own.problems.push(problem)).ok();
             let lines =
                 machine.as_ref().filter(|it| is_taken(it)).and_then(|machine| settings(machine, true, &mut own));
             profiles.push(match (lines.filter(|_| !own.has_errors()), machine) {
@@ -61,8 +62,12 @@ impl Cloud {
                     Line::Comment(format!("{} is for {}", name.value, machine.provider.full_name()))
                 }
                 _ => {
-                    let why =
-                        own.problems.iter().find(|it| it.is_error()).map_or("it names no provider", |it| &it.summary);
+                    let cause = own.problems.into_iter().find(Diagnostic::is_error);
+                    let why = cause.as_ref().map(|it| it.summary.clone()).unwrap_or_default();
+                    reader.problems.extend(cause.map(|mut it| {
+                        it.severity = drover_plan::Severity::Warning;
+                        it
+                    }));
                     Line::Comment(format!("{} is left out: {why}", name.value))
                 }
             });
@@ -80,7 +85,9 @@ impl Cloud {
             let problem = Diagnostic::error("ambiguous-provider", "a fleet file is for one cluster");
             return Err(problem.help(format!("choose with `--provider` among {}", Vec::from_iter(aliases).join(", "))));
         }
-        let alias = aliases.pop_first().unwrap_or_default();
+        let alias = aliases
+            .pop_first()
+            .ok_or_else(|| Diagnostic::error("no-such-guest", "there is no Proxmox profile or guest to convert"))?;
         Ok(vec![
             Line::Comment(format!(
                 "From salt-cloud's provider `{alias}`. Its login has no place here: run `drover login`."

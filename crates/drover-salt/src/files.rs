@@ -12,7 +12,7 @@ use crate::tree::{Content, Field, Fields, Tree};
 const MOST_FILES: usize = 2_000;
 const LONGEST_CHAIN: usize = 32;
 /// What Salt gives a template, and only Salt can.
-const SALTS_OWN: [&str; 6] = ["salt", "grains", "pillar", "opts", "import", "include"];
+const SALTS_OWN: [&str; 8] = ["salt", "grains", "pillar", "opts", "import", "include", "load", "do"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -124,7 +124,7 @@ impl Files {
                 let mut words = line.split(|character: char| !character.is_alphanumeric());
                 let problem = match words.any(|word| SALTS_OWN.contains(&word)) {
                     true => Diagnostic::error("needs-salt", "this template needs Salt itself")
-                        .help("drover has no Salt modules, grains, pillar or imports; write the value in the file"),
+                        .help("drover has no Salt modules, grains, pillar, imports, `load_yaml` or `do`; write the value in the file"),
                     false => Diagnostic::error("template", "this template cannot be rendered"),
                 };
                 let file = internal::add_file(&mut self.sources, path, text, None);
@@ -191,10 +191,16 @@ fn join(fields: &mut Fields, later: &Fields) {
         if let Some(earlier) =
             earlier.filter(|it| [it, &&field.value].iter().any(|it| matches!(it.content, Content::List(_))))
         {
-            field.value.content = Content::List(earlier.items().iter().chain(field.value.items()).cloned().collect());
+            field.value.content = Content::List([earlier, &field.value].into_iter().flat_map(as_items).collect());
         }
     }
     fields.merge(&later);
+}
+
+/// A map becomes a list of maps with one key each.
+fn as_items(value: &Tree) -> Vec<Tree> {
+    let alone = |(key, field): (&str, &Field)| Tree::of_fields(Fields([(key.to_owned(), field.clone())].into()));
+    value.fields().map_or_else(|| value.items().to_vec(), |fields| fields.in_order().into_iter().map(alone).collect())
 }
 
 fn find_secrets(node: &Node, spans: &mut Vec<Span>) {

@@ -1,6 +1,6 @@
 //! A map: which guests there are to be, and from which profiles.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use drover_plan::{Diagnostic, Origin, Sourced};
@@ -11,7 +11,7 @@ use crate::tree::{Content, Fields, Tree};
 
 const MOST_GUESTS: usize = 50_000;
 /// As a guest's name, each of these is a setting that has lost its indentation.
-const SETTINGS: [&str; 9] = ["grains", "minion", "requires", "provider", "name", "vmid", "host", "ip_address", "net0"];
+const SETTINGS: [&str; 4] = ["grains", "minion", "create", "clone"];
 
 pub(crate) struct Entry {
     pub(crate) name: Sourced<String>,
@@ -22,6 +22,8 @@ pub(crate) struct Entry {
 #[derive(Default)]
 pub(crate) struct Map {
     pub(crate) entries: Vec<Entry>,
+    /// Whether an `include` has matched no file.
+    pub(crate) has_gaps: bool,
 }
 
 impl Map {
@@ -31,7 +33,10 @@ impl Map {
             files.problems.push(problem);
             return map;
         }
-        for (profile, field) in files.read(path, Origin::NONE, Kind::Map).in_order() {
+        let earlier = files.problems.len();
+        let profiles = files.read(path, Origin::NONE, Kind::Map);
+        map.has_gaps = files.problems.len() > earlier;
+        for (profile, field) in profiles.in_order() {
             let profile = Sourced::new(profile.to_owned(), field.key);
             let is_list = matches!(field.value.content, Content::List(_));
             files.problems.extend(field.value.items().iter().filter_map(|item| map.add(&profile, item, is_list).err()));
@@ -39,6 +44,9 @@ impl Map {
         if map.entries.len() > MOST_GUESTS {
             files.problems.push(Diagnostic::error("limit", format!("the map has more than {MOST_GUESTS} guests")));
         }
+        let mut bare = HashSet::new();
+        map.entries
+            .retain(|it| !it.overrides.0.is_empty() || bare.insert((it.profile.value.clone(), it.name.value.clone())));
         let mut seen = HashMap::new();
         for Entry { name, .. } in &map.entries {
             if let Some(first) = seen.insert(&name.value, name.origin) {
@@ -62,7 +70,7 @@ impl Map {
             let is_bare = field.value.is_null()
                 || field.value.text().is_some_and(|it| ["true", "false"].contains(&&*it.to_lowercase()));
             let follows_bare = is_in_list && position > 0 && guests.0.values().any(|other| other.value.is_null());
-            if SETTINGS.contains(&name) || follows_bare || field.value.fields().is_none() && !is_bare {
+            if SETTINGS.contains(&name) && position > 0 || follows_bare || field.value.fields().is_none() && !is_bare {
                 let problem = Diagnostic::error("map-indentation", format!("`{name}` would be a guest of its own"));
                 let help = "indent a guest's settings further than its name";
                 return Err(problem.at(field.key, "this is level with the guests' names").help(help));

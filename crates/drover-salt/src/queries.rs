@@ -38,22 +38,23 @@ impl<H: Host> Session<'_, H> {
     }
 
     pub(crate) async fn query(&self, function: &str) -> Option<Value> {
-        let mapped = if self.map.is_some() { Some(self.mapped()?) } else { None };
+        let mapped = if self.map.is_some() { Some(self.asked()?) } else { None };
         let (sites, mut results) = (self.sites().await, Results::default());
         for site in &sites {
             let is_asked = |guest: &&Guest| {
-                mapped.as_ref().is_none_or(|it| it.iter().any(|it| Some(&it.name.value) == guest.name.as_ref()))
+                mapped.as_ref().is_none_or(|it| it.iter().any(|it| Some(&it.guest_name) == guest.name.as_ref()))
             };
             let guests = site.listing.items.iter().filter(is_asked).collect();
             for (name, entry) in self.describe(site, guests, function).await.into_iter().flatten() {
                 results.add(site.provider, &name, entry);
             }
         }
-        for machine in mapped.iter().flatten() {
-            let is_read = sites.iter().any(|site| std::ptr::eq(site.provider, machine.provider));
-            if is_read && sites.iter().all(|site| site.called(&machine.name.value).is_empty()) {
-                results.add(machine.provider, &machine.name.value, "Absent".into());
-            }
+        for asked in
+            mapped.iter().flatten().filter(|it| sites.iter().all(|site| site.called(&it.guest_name).is_empty()))
+        {
+            let own =
+                sites.iter().find(|site| asked.provider.is_some_and(|provider| std::ptr::eq(site.provider, provider)));
+            own.into_iter().for_each(|site| results.add(site.provider, &asked.name, "Absent".into()));
         }
         let all = results.into_map();
         (self.is_going_well() || !all.is_empty()).then_some(all.into())

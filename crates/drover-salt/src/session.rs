@@ -52,7 +52,7 @@ impl Site<'_> {
     }
 
     /// The one guest of this name. Its VMID will do if `takes_vmid`, or if its name is not enough.
-    pub(crate) fn find(&self, name: &str, takes_vmid: bool) -> Result<Option<&Guest>, Diagnostic> {
+    fn find(&self, name: &str, takes_vmid: bool) -> Result<Option<&Guest>, Diagnostic> {
         match self.called(name).as_slice() {
             [] => Ok(name
                 .parse()
@@ -66,6 +66,21 @@ impl Site<'_> {
                     .help("give one of those"))
             }
         }
+    }
+}
+
+/// A guest that a command is about.
+pub(crate) struct Asked<'a> {
+    pub(crate) name: String,
+    pub(crate) guest_name: String,
+    /// A map's guest is looked for only under its own.
+    pub(crate) provider: Option<&'a Provider>,
+}
+
+impl Asked<'_> {
+    pub(crate) fn at<'s>(&self, site: &'s Site, takes_vmid: bool) -> Result<Option<&'s Guest>, Diagnostic> {
+        let is_here = self.provider.is_none_or(|provider| std::ptr::eq(provider, site.provider));
+        if is_here { site.find(&self.guest_name, takes_vmid && self.provider.is_none()) } else { Ok(None) }
     }
 }
 
@@ -212,6 +227,24 @@ impl<'a, H: Host> Session<'a, H> {
         others.for_each(|problem| problem.severity = drover_plan::Severity::Warning);
         problems.extend(entries.is_empty().then(|| Diagnostic::error("no-such-guest", "the map has no guests")));
         self.check(problems).map(|()| machines)
+    }
+
+    /// The guests that the map or else the command line names.
+    pub(crate) fn asked(&self) -> Option<Vec<Asked<'a>>> {
+        let of_machine = |it: Machine<'a>| Asked {
+            guest_name: it.guest_name().value,
+            provider: Some(it.provider),
+            name: it.name.value,
+        };
+        Some(match self.map {
+            Some(_) => self.mapped()?.into_iter().map(of_machine).collect(),
+            None => self
+                .options
+                .names
+                .iter()
+                .map(|name| Asked { name: name.clone(), guest_name: name.clone(), provider: None })
+                .collect(),
+        })
     }
 
     pub(crate) async fn plan(&self, site: &Site<'_>, wanted: &Wanted, mut goal: Goal) -> Option<Plan> {

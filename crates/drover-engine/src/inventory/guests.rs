@@ -98,6 +98,21 @@ pub async fn listed_guests(client: &Client) -> Result<Listing<Guest>, Error> {
     Ok(gaps.around(guests))
 }
 
+/// The cluster's guests, by VMID, in one request whatever it lacks. Only ids, types and nodes are sure to be current.
+pub async fn registered_guests(client: &Client) -> Result<Listing<Guest>, Error> {
+    let resources = client.resources().await?;
+    let guest = |row: &GuestRow| {
+        let mut guest = Guest::new(row, Some(row.clone()));
+        // A new guest has no state yet, which does not put it out of reach.
+        let is_offline = resources.nodes.iter().any(|node| node.node == row.node && !is_worth_asking(node));
+        if guest.status == UNKNOWN && !is_offline {
+            "stopped".clone_into(&mut guest.status);
+        }
+        guest
+    };
+    Ok(Gaps::of_offline(&resources.nodes).around(resources.guests.iter().map(guest).collect()))
+}
+
 /// Takes one request for each node and type, however many guests there are.
 pub(super) async fn refreshed(client: &Client, resources: &Resources, gaps: &mut Gaps) -> Vec<Guest> {
     let mut lists: BTreeSet<_> = resources.guests.iter().map(|guest| (guest.node.as_str(), guest.kind)).collect();

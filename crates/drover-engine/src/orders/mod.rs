@@ -70,6 +70,8 @@ pub enum Order {
     Revert(Vec<String>),
     /// Presses a running VM's reset button.
     Reset,
+    /// Sets a VM's `lock`, unless it has that one.
+    Lock(String),
 }
 
 impl Order {
@@ -88,6 +90,7 @@ impl Order {
             Self::DeleteSnapshot(_) => "snapshot deleted",
             Self::Revert(_) => "reverted",
             Self::Reset => "reset",
+            Self::Lock(_) => "locked",
         }
     }
 
@@ -95,7 +98,7 @@ impl Order {
     pub fn disturbs(&self, guest: &Guest) -> bool {
         let is_running = guest.status != "stopped";
         match self {
-            Self::Start | Self::Resume | Self::Snapshot { .. } | Self::Revert(_) => false,
+            Self::Start | Self::Resume | Self::Snapshot { .. } | Self::Revert(_) | Self::Lock(_) => false,
             Self::Rollback(_) | Self::DeleteSnapshot(_) => true,
             Self::Migrate { to, .. } => is_running && guest.kind == GuestKind::Lxc && to.as_ref() != Some(&guest.node),
             Self::Shutdown { .. } | Self::Stop | Self::Reboot | Self::Reset | Self::Suspend { .. } => is_running,

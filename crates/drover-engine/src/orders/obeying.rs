@@ -112,6 +112,12 @@ impl Obeying<'_> {
             Order::Stop => None,
             Order::Reboot => Some(Deed::Cycle("rebooting".to_owned(), power("reboot"), true)),
             Order::Reset => Some(Deed::Cycle("resetting".to_owned(), power("reset"), false)),
+            Order::Lock(lock) => (config.get("lock") != Some(lock)).then(|| {
+                Deed::Task(
+                    "locking".to_owned(),
+                    guest.request(Method::Put, &["config"]).with("lock", lock).with_all(self.parameters),
+                )
+            }),
             Order::Revert(options) => {
                 let mut pending =
                     config.pending().into_iter().map(|it| it.option).filter(|it| options.contains(it)).peekable();

@@ -55,6 +55,8 @@ fn a_template_runs_out_of_steps() {
         "{{ [[[1] * 1000] * 1000] * 1000 }}",
         "a{{ [1] * 99999999 }}",
         "{{ '{:999999999}'.format(1) }}",
+        "{{ '%999999999d' % 1 }}",
+        "{{ 'a'.zfill(999999999) }}",
     ] {
         assert_refused(&template(source), "1000000 steps");
     }

@@ -3,12 +3,15 @@
 use super::progress::Decision;
 use super::{Attempt, MOST_UNMARKED_STEPS, Next, Sight, Step, give_up};
 use crate::Mark;
-use crate::unmarked::Likeness;
+use crate::unmarked::{Likeness, SKIP_LOCK};
 
 impl Attempt<'_> {
     pub(super) fn decide_unmarked(&mut self, sight: &Sight) -> Decision {
         for _ in 0..MOST_UNMARKED_STEPS {
-            let decision = self.decide(sight);
+            let mut decision = self.decide(sight);
+            if let Next::Do(Step::Configure { writes, .. }) = &mut decision.next {
+                writes.extend(self.job.parameters.get(SKIP_LOCK).map(|text| (SKIP_LOCK.to_owned(), text.clone())));
+            }
             let Sight::Guest(_, config) = sight else { return decision };
             let written = self.written_mark(config);
             let mark = match &decision.next {

@@ -75,7 +75,10 @@ impl Editor<'_> {
                     return self.edit.problems.push(problem);
                 }
                 None => match name.as_deref().filter(|_| !self.target.is_marked) {
-                    Some(name) => properties.set(named, name),
+                    Some(name) => {
+                        properties.set(named, name);
+                        wanted.size.into_iter().for_each(|size| properties.set("size", size.to_string()));
+                    }
                     None => return self.allocate(key, setting, wanted, properties),
                 },
             },

@@ -60,7 +60,8 @@ impl Editor<'_> {
 
     fn remove_unused(&mut self, key: &str, origin: Origin) {
         let Some(volume) = self.config.get(key).map(str::to_owned) else { return };
-        if self.leave.deletes_disks {
+        // To Proxmox, and so to other tools, removing this entry means freeing its volume.
+        if self.leave.deletes_disks || !self.target.is_marked {
             return self.free(key, &volume, &volume, origin);
         }
         let note = Diagnostic::note("disk-kept", format!("`{key}` is kept")).at(origin, format!("it holds {volume}"));

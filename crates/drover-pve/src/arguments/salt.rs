@@ -127,6 +127,8 @@ pub(crate) enum Form {
     Nested,
     Json,
     Yaml,
+    Txt,
+    Raw,
     Quiet,
 }
 

@@ -1,5 +1,6 @@
 //! What each command does.
 
+mod ansible;
 mod api;
 mod clusters;
 mod daily;
@@ -64,6 +65,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Images => inventory::images(context).await.map(done),
         Command::Api(call) => api::run(call, context).await.map(done),
         Command::SaltCloud(flags) => salt::run(&flags, context).await,
+        Command::Ansible(command) => ansible::run(command, context).await,
         Command::Convert(what) => salt::convert(what, context).await,
         Command::Sim(SimCommand::Serve(options)) => sim::serve(options, context).await.map(done),
         Command::Sim(SimCommand::Reset { .. }) => simulated::reset(context).await.map(done),

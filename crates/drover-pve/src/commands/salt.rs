@@ -215,14 +215,21 @@ impl Host for Terminal<'_> {
         }
         self.context.console.say(&view::listed(lines));
         let answer = self.context.answer("\nProceed? [N/y] ").await;
-        let unanswered = |_| {
+        let unanswered = |()| {
             self.show(
                 &Failure::bad_input("declined", "no answer; nothing was changed")
                     .help("-y goes ahead without asking")
                     .problem,
             )
         };
-        answer.map_err(unanswered).ok().map(|answer| answer.trim_start().starts_with(['y', 'Y']))
+        answer
+            .inspect_err(|_| {
+                if !self.context.interruption.is_cancelled() {
+                    unanswered(())
+                }
+            })
+            .ok()
+            .map(|answer| answer.trim_start().starts_with(['y', 'Y']))
     }
 
     async fn apply(&self, engine: &Engine, plan: &Plan, on_event: &(dyn Fn(&Event) + Sync)) -> Report {

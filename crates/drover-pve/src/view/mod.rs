@@ -35,6 +35,11 @@ pub(crate) use self::salt::{listed, salt_result};
 pub(crate) use self::starter::{Started, started};
 use self::text::{BOLD, DIM, counted, escaped, escaped_lines, painted};
 
+/// A line of text from outside, such as a path.
+pub(crate) fn plain(text: &str) -> String {
+    escaped(text)
+}
+
 pub(crate) fn question(text: &str) -> String {
     format!("\n{} [y/N] ", painted(BOLD, text))
 }

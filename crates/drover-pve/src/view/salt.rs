@@ -21,6 +21,11 @@ pub(crate) fn salt_result(value: &Value, form: Form, indent: Option<i8>) -> Stri
             _ = value.serialize(&mut Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(&spaces)));
             harmless(&String::from_utf8_lossy(&bytes)) + "\n"
         }
+        (Form::Raw, _) => escaped(&python(value)) + "\n",
+        (Form::Txt, _) => {
+            let line = |(key, value)| escaped(&format!("{key}: {}", python(value))) + "\n";
+            value.as_object().into_iter().flatten().map(line).collect()
+        }
         (Form::Yaml, _) => drover_yaml::write(&entries(value)),
         (Form::Nested, depth) => {
             let mut text = String::new();
@@ -33,6 +38,21 @@ pub(crate) fn salt_result(value: &Value, form: Form, indent: Option<i8>) -> Stri
 /// The lines before salt-cloud's question.
 pub(crate) fn listed(lines: &[String]) -> String {
     lines.iter().map(|line| escaped(line) + "\n").collect()
+}
+
+fn python(value: &Value) -> String {
+    let quoted = |text: &str| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"));
+    match value {
+        Value::Null => "None".to_owned(),
+        Value::Bool(is_on) => if *is_on { "True" } else { "False" }.to_owned(),
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => quoted(text),
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(python)).join(", ")),
+        Value::Object(fields) => {
+            let pairs = fields.iter().map(|(key, value)| format!("{}: {}", quoted(key), python(value)));
+            format!("{{{}}}", Vec::from_iter(pairs).join(", "))
+        }
+    }
 }
 
 fn entries(value: &Value) -> Vec<Line> {
@@ -52,9 +72,7 @@ fn data(value: &Value) -> Data {
 fn nested(value: &Value, depth: usize, prefix: &str, out: &mut String) {
     let line = |out: &mut String, style, text: &str| out.push_str(&format!("{:depth$}{}\n", "", painted(style, text)));
     match value {
-        Value::Null => line(out, NOTABLE, &format!("{prefix}None")),
-        Value::Bool(is_on) => line(out, NOTABLE, &format!("{prefix}{}", if *is_on { "True" } else { "False" })),
-        Value::Number(number) => line(out, NOTABLE, &format!("{prefix}{number}")),
+        Value::Null | Value::Bool(_) | Value::Number(_) => line(out, NOTABLE, &format!("{prefix}{}", python(value))),
         Value::String(text) => {
             let prefixes = [prefix.to_owned()].into_iter().chain(std::iter::repeat(" ".repeat(prefix.len())));
             text.lines().zip(prefixes).for_each(|(text, prefix)| line(out, GOOD, &format!("{prefix}{text}")));

@@ -2,6 +2,7 @@
 #![cfg(test)]
 #![cfg(unix)]
 
+mod ansible;
 mod api;
 mod bad_input;
 mod bootstrap;

@@ -3,6 +3,8 @@
 mod order;
 mod run;
 
+use std::collections::HashSet;
+
 use drover_engine::inventory::{self, Guest};
 use drover_plan::{Diagnostic, Goal, Origin, Presence, Sourced, State, Wanted, WantedGuest};
 use drover_schema::GuestKind;
@@ -51,10 +53,13 @@ impl<'a, H: Host> Session<'a, H> {
         };
         let provider = machines.first()?.provider;
         self.accept(provider.is_proxmox().then_some(()).ok_or_else(|| provider.other_driver()))?;
-        let (sites, warnings) = self.prepare(&mut machines).await?;
+        let (sites, warnings) = self.prepare(&mut machines, false).await?;
         let work = self.work(&machines, &sites, warnings).await?;
+        let called = |name: &str| {
+            machines.iter().find(|it| it.name.value == name).map(|it| it.guest_name().value).unwrap_or_default()
+        };
         let taken = work.existing.iter().map(|(name, it)| {
-            ((*name).to_owned(), json!({"Error": format!("{name} already exists under {}", it.full_name())}))
+            ((*name).to_owned(), json!({"Error": format!("{} already exists under {}", called(name), it.full_name())}))
         });
         let mut results: Map<String, Value> = taken.collect();
         results.extend(match self.plan_births(&work).await? {
@@ -69,8 +74,9 @@ impl<'a, H: Host> Session<'a, H> {
             let problem = Diagnostic::error("hard-map", "`--hard` destroys every guest that the map does not name");
             return self.accept(Err(problem.help("it needs `enable_hard_maps: true` in the main file")));
         }
+        let recipes = if is_hard { self.whole_map()? } else { Vec::new() };
         let mut machines = self.mapped()?;
-        let (sites, warnings) = self.prepare(&mut machines).await?;
+        let (sites, warnings) = self.prepare(&mut machines, is_hard).await?;
         let work = self.work(&machines, &sites, warnings).await?;
         let plans = match self.plan_births(&work).await? {
             Ok(plans) => plans,
@@ -78,7 +84,7 @@ impl<'a, H: Host> Session<'a, H> {
         };
         let mut doomed = Vec::new();
         for site in sites.iter().filter(|_| is_hard) {
-            let guests = self.unmapped(site);
+            let guests = unmapped(site, &recipes);
             if !guests.is_empty() {
                 doomed.push((site, self.plan_removal(site, &guests).await?, guests));
             }
@@ -105,35 +111,34 @@ impl<'a, H: Host> Session<'a, H> {
         // The guests that go may be those whose place the new ones were to take.
         let may_destroy = self.is_going_well();
         for (site, plan, guests) in &doomed {
-            let entries = if may_destroy { self.remove(site, guests, plan).await? } else { Vec::new() };
+            let entries = if may_destroy { self.remove(&sites, site, guests, plan).await? } else { Vec::new() };
             let spared = std::iter::repeat(json!({"Error": "not destroyed, since another guest has failed"}));
             results.extend(guests.iter().map(|(name, _)| name.clone()).zip(entries.into_iter().chain(spared)));
         }
         Some(results.into())
     }
 
-    /// The guests that the whole map neither names nor clones from.
-    fn unmapped<'s>(&self, site: &'s Site) -> Vec<Named<'s>> {
-        let mut kept = std::collections::HashSet::new();
-        for entry in self.map.iter().flat_map(|map| &map.entries) {
-            let machine = self.config.machine(&entry.profile, &entry.name, &entry.overrides).ok();
-            let recipe = machine.and_then(|machine| Recipe::read(&machine, &mut Reader::default())).unwrap_or_default();
-            kept.extend(
-                [&entry.name]
-                    .into_iter()
-                    .chain(&recipe.name)
-                    .flat_map(|name| site.called(&name.value))
-                    .map(|guest| guest.vmid),
-            );
-            kept.extend(recipe.source.map(|source| source.value));
+    /// The recipes of the whole map. Whatever cannot be read might have named a guest, and so is an error.
+    fn whole_map(&self) -> Option<Vec<Recipe>> {
+        let (map, mut reader) = (self.map?, Reader::default());
+        let gap = Diagnostic::error("hard-map", "`--hard` needs the whole map, and an `include` has matched no file");
+        reader.problems.extend(map.has_gaps.then_some(gap));
+        let mut recipes = Vec::new();
+        for entry in &map.entries {
+            match self.config.machine(&entry.profile, &entry.name, &entry.overrides) {
+                Ok(machine) if machine.provider.is_proxmox() => recipes.extend(Recipe::read(&machine, &mut reader)),
+                Ok(_) => {}
+                Err(problem) => reader.problems.push(problem),
+            }
         }
-        let is_doomed = |guest: &&Guest| guest.name.is_some() && !kept.contains(&guest.vmid);
-        site.listing.items.iter().filter(is_doomed).map(|guest| (site.key(guest), guest)).collect()
+        reader.problems.retain(Diagnostic::is_error);
+        self.check(reader.problems).map(|()| recipes)
     }
 
-    async fn prepare(&self, machines: &mut [Machine<'a>]) -> Option<(Vec<Site<'a>>, Vec<Diagnostic>)> {
+    async fn prepare(&self, machines: &mut [Machine<'a>], needs_all: bool) -> Option<(Vec<Site<'a>>, Vec<Diagnostic>)> {
         let warnings = join_all(machines.iter_mut().map(resolve_name)).await.concat();
-        let needed: Vec<_> = machines.iter().map(|machine| machine.provider).collect();
+        let all = self.config.providers.iter().filter(|provider| needs_all && provider.is_proxmox());
+        let needed: Vec<_> = machines.iter().map(|machine| machine.provider).chain(all).collect();
         Some((self.sites_for(&needed).await?, warnings))
     }
 
@@ -144,6 +149,12 @@ impl<'a, H: Host> Session<'a, H> {
         problems: Vec<Diagnostic>,
     ) -> Option<Work<'s>> {
         let mut work = Work { problems, ..Work::default() };
+        let mut names = HashSet::new();
+        for name in machines.iter().map(Machine::guest_name).filter(|name| !names.insert(name.value.clone())) {
+            let problem =
+                Diagnostic::error("name-taken", format!("more than one guest would be called `{}`", name.value));
+            work.problems.push(problem.at(name.origin, "this gives each the same name"));
+        }
         let sought = async |machine: &'s Machine<'s>| {
             let mut reader = Reader::default();
             let recipe = Recipe::read(machine, &mut reader);
@@ -220,4 +231,13 @@ fn locate_source(site: &Site, recipe: &mut Recipe) -> GuestKind {
     let source = recipe.source.as_ref().and_then(|vmid| Some((site.with_vmid(vmid.value)?, vmid.origin)));
     recipe.node = recipe.node.take().or(source.map(|(guest, origin)| Sourced::new(guest.node.clone(), origin)));
     recipe.kind.as_ref().map(|kind| kind.value).or(source.map(|(guest, _)| guest.kind)).unwrap_or(GuestKind::Qemu)
+}
+
+/// The guests that no recipe names or clones from.
+fn unmapped<'s>(site: &'s Site, recipes: &[Recipe]) -> Vec<Named<'s>> {
+    let named = recipes.iter().flat_map(|recipe| &recipe.name).flat_map(|name| site.called(&name.value));
+    let sources = recipes.iter().filter_map(|recipe| Some(recipe.source.as_ref()?.value));
+    let kept: HashSet<u32> = named.map(|guest| guest.vmid).chain(sources).collect();
+    let is_doomed = |guest: &&Guest| guest.name.is_some() && !kept.contains(&guest.vmid);
+    site.listing.items.iter().filter(is_doomed).map(|guest| (site.key(guest), guest)).collect()
 }

@@ -1,5 +1,6 @@
 //! A minion's keys, and the master's folder of those that it accepts.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
@@ -31,7 +32,7 @@ pub(super) fn generate(least_bits: u32) -> Option<Keys> {
 }
 
 /// Whether it names a file in the master's folder, and nothing else.
-pub(crate) fn is_id(id: &str) -> bool {
+pub(super) fn is_id(id: &str) -> bool {
     !id.is_empty() && !id.starts_with('.') && !id.contains(['/', '\\', '\0'])
 }
 
@@ -46,18 +47,16 @@ pub(super) fn accept(pki: &Path, id: &str, public: &str) -> io::Result<()> {
     }
 }
 
-/// Removes the key with this id, or else the only one that has a domain after it and is not another guest's.
-pub(crate) fn remove(pki: &Path, id: &str, is_anothers: impl Fn(&str) -> bool) -> io::Result<()> {
+/// Removes the one key that has one of these ids. If no domain is known, one that has any after it will do, as in Salt.
+pub(crate) fn remove(pki: &Path, ids: &BTreeSet<String>, is_anothers: impl Fn(&str) -> bool) -> io::Result<()> {
     let folder = pki.join("minions");
-    if !is_id(id) || !folder.try_exists()? {
+    if !folder.try_exists()? {
         return Ok(());
     }
-    if folder.join(id).is_file() {
-        return fs::remove_file(folder.join(id));
-    }
+    let stem = ids.first().filter(|id| ids.len() == 1 && !id.contains('.')).map(|id| format!("{id}."));
+    let fits = |name: &String| ids.contains(name) || stem.as_ref().is_some_and(|stem| name.starts_with(stem));
     let names = fs::read_dir(&folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    match names.filter(|name| name.starts_with(&format!("{id}.")) && !is_anothers(name)).collect::<Vec<_>>().as_slice()
-    {
+    match names.filter(|name| fits(name) && !is_anothers(name)).collect::<Vec<_>>().as_slice() {
         [] => Ok(()),
         [only] => fs::remove_file(folder.join(only)),
         several => Err(io::Error::other(format!("it may be {}", several.join(" or ")))),

@@ -60,6 +60,12 @@ impl Setup {
             }
             readiness.steps.push(Sourced::new(deployer::placeholder(), machine.name.origin));
             deployment = Deployment::read(config, machine, options, &readiness.access, reader);
+            if let Some(id) =
+                deployment.as_ref().map(|it| &it.id).filter(|id| config.pki_folder.join("minions").join(id).exists())
+            {
+                let warning = Diagnostic::warning("key-replaced", format!("the master has a key for `{id}` already"));
+                reader.problems.push(warning.at(machine.name.origin, "the new minion's takes its place"));
+            }
         }
         if let Some((result, deployment)) = result.as_object_mut().zip(deployment.as_ref()) {
             result

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::keys::{Keys, is_id};
 use crate::Options;
 use crate::config::{Config, Machine};
-use crate::files::is_secret_key;
+
 use crate::installation::Installation;
 use crate::reader::Reader;
 use crate::tree::{Fields, Tree};
@@ -95,7 +95,7 @@ impl Deployment {
             arguments: json!({
                 "name": machine.name.value, "host": access.host, "port": access.port.unwrap_or(22), "username": access.user,
                 "sudo": access.sudo, "key_filename": access.key, "tmp_dir": stem, "keep_tmp": options.keeps_uploads,
-                "minion_conf": without_secrets(minion.to_json()), "cloud_grains": identity(machine).to_json(),
+                "minion_conf": public_part(&minion), "cloud_grains": identity(machine).to_json(),
             }),
             shows_output: reader.is_on(settings, "display_ssh_output", true),
             files: files(machine, minion.clone(), reader),
@@ -229,14 +229,8 @@ fn find_script(config: &Config, name: &Sourced<String>) -> Result<String, Diagno
     }
 }
 
-fn without_secrets(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => fields
-            .into_iter()
-            .filter(|(key, _)| !is_secret_key(key))
-            .map(|(key, it)| (key, without_secrets(it)))
-            .collect(),
-        Value::Array(items) => items.into_iter().map(without_secrets).collect(),
-        scalar => scalar,
-    }
+/// Any other key may hold a secret.
+fn public_part(minion: &Fields) -> Value {
+    let keys = ["id", "master", "master_port", "append_domain", "log_level", "hash_type"];
+    keys.into_iter().filter_map(|key| Some((key, minion.get(key)?.to_json()))).collect()
 }

@@ -15,7 +15,8 @@ use crate::tree::{Content, Field, Fields, Tree};
 pub(crate) use self::blocks::of_clone_block;
 
 /// Parameters that steer the making of a guest, and are passed on as they are.
-const PASSED_ON: [&str; 5] = ["bwlimit", "ha-managed", "ignore-unpack-errors", "import-working-storage", "unique"];
+const PASSED_ON: [&str; 7] =
+    ["archive", "live-restore", "bwlimit", "ha-managed", "ignore-unpack-errors", "import-working-storage", "unique"];
 
 #[derive(Clone, Default)]
 pub(crate) struct Recipe {
@@ -59,10 +60,10 @@ impl Recipe {
             "start" => {}
             _ if key == name_key(kind) => self.name = reader.text(all, key),
             _ if lookup(kind, key).is_none() => return false,
-            "archive" | "restore" | "live-restore" | "force" => match field.value.text().and_then(boolean) {
+            "restore" | "force" => match field.value.text().and_then(boolean) {
                 Some(false) => {}
                 _ if key == "force" => reader.ignore(key, field.key, "no guest is overwritten"),
-                _ => reader.problems.push(Diagnostic::not_built("making a guest from a backup", field.key)),
+                _ => reader.problems.push(Diagnostic::not_built("making a container from a backup", field.key)),
             },
             _ if PASSED_ON.contains(&key) => self.pass_on(all, key, reader),
             _ => drop(self.options.0.insert(key.to_owned(), field.clone())),
@@ -71,7 +72,7 @@ impl Recipe {
     }
 
     fn pass_on(&mut self, all: &Fields, key: &str, reader: &mut Reader) {
-        let is_switch = !["bwlimit", "import-working-storage", "format", "snapname"].contains(&key);
+        let is_switch = !["archive", "bwlimit", "import-working-storage", "format", "snapname"].contains(&key);
         let spelled = |text: String| boolean(&text).filter(|_| is_switch).map_or(text, |it| u8::from(it).to_string());
         self.parameters.extend(reader.string(all, key).map(|text| (key.to_owned(), spelled(text))));
     }
@@ -90,6 +91,8 @@ impl Recipe {
         guest.nodes.extend(self.node.clone());
         guest.source = self.source.as_ref().map(|it| Sourced::new(Source::Clone(it.value.to_string()), it.origin));
         (guest.full, guest.parameters) = (self.full.clone(), self.parameters.clone());
+        let restored_to = self.storage.as_ref().filter(|_| self.parameters.contains_key("archive"));
+        guest.parameters.extend(restored_to.map(|storage| ("storage".to_owned(), storage.value.clone())));
         let is_template = self.options.text("template").and_then(boolean) == Some(true);
         guest.state = (!is_template).then(|| Sourced::new(State::Running, Origin::NONE));
         let named = |name: &Sourced<String>| {

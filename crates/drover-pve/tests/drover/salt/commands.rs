@@ -91,6 +91,10 @@ async fn a_hard_map_needs_leave_and_spares_all_that_the_map_names_or_clones() {
     cloud.write("map", "small: [kept]\ncopy: [new]");
     cloud.refusal("-m map -H", &["enable_hard_maps"]).await;
     cloud.write("cloud", "deploy: false\nenable_hard_maps: True");
+    for map in ["small: [kept]\ncopy: [{kept2: {clone_from: 9OOO}}]", "include: [maps.d/*]\nsmall: [kept]"] {
+        cloud.write("doubtful", map);
+        cloud.refusal("-m doubtful -H kept", &["error"]).await;
+    }
     cloud.lab.cluster.refuse_next("POST", "/clone", 500, "no such luck", &[]);
     cloud.run("-m map -H").await.exits(1);
     assert_eq!(cloud.lab.names().await, ["kept", "stray"]);
@@ -229,4 +233,44 @@ async fn c16_an_agent_that_never_answers_costs_no_guest() {
     assert!(text(&failed["web"]["Error"]).contains("left it running"), "{failed}");
     cloud.write("map", "p: [{web: {ignore_cidr: [10.0.0.0/8], wait_for_ip_timeout: 60}}]");
     assert_eq!(cloud.result("-m map").await, json!({"web": no_deploy()}));
+}
+
+#[tokio::test]
+async fn a_destroy_takes_only_its_own_guest_and_key() {
+    let (cloud, other) =
+        (with_guests(BUILT_IN, "web app db").await, with_guests(BUILT_IN, "filler filler2 filler3").await);
+    other.run("-p small db").await.exits(0);
+    let pin = format!(", fingerprint: '{}'}}", other.lab.server.fingerprint());
+    cloud.write("cloud.providers.d/prod.conf", &other.filled(BUILT_IN).replace("lab:", "prod:").replace('}', &pin));
+    cloud.write("cloud", "minion: {append_domain: lab.example}");
+    let keys = ["web", "web.lab.example", "app.prod.example", "db.lab.example"]
+        .map(|id| format!("etc/salt/pki/master/minions/{id}"));
+    keys.iter().for_each(|key| cloud.write(key, "key"));
+    cloud.refusal("-a destroy web foo=1", &["`foo`"]).await;
+    cloud.write("map", "small: [db]");
+    cloud.run("-d web app").await.exits(0);
+    cloud.run("-d -m map").await.exits(0);
+    assert_eq!(keys.map(|key| cloud.read(&key)), ["key", "", "key", "key"]);
+    assert_eq!((cloud.lab.names().await.len(), other.lab.names().await.len()), (0, 4));
+}
+
+#[tokio::test]
+async fn a_guest_with_a_hostname_of_its_own_is_found_again() {
+    let cloud = Cloud::new(BUILT_IN, "named: {extends: small, hostname: fixed}").await;
+    cloud.refusal("-p named a b", &["more than one guest would be called `fixed`"]).await;
+    cloud.write("map", "small: [{web: {hostname: web.example.org}}]");
+    cloud.run("-m map").await.exits(0);
+    assert_eq!(cloud.ask("-m map -Q").await["web.example.org"]["state"], "running");
+    assert_eq!(cloud.ask("-m map -a stop").await, json!({"web": {"Stopped": "web was stopped."}}));
+    cloud.run("-m map -d").await.exits(0);
+    assert_eq!(cloud.lab.names().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_guest_that_was_begun_from_another_source_is_not_passed_off_as_new() {
+    let cloud = Cloud::new(BUILT_IN, "other: {extends: copy, clone_from: 9100}").await;
+    cloud.lab.by_hand("POST", "/nodes/pve1/qemu", &[("vmid", "9100"), ("name", "blank")]).await;
+    cloud.lab.cluster.refuse_next("POST", "/status/start", 500, "no such luck", &[]);
+    cloud.run("-p copy web").await.exits(1);
+    cloud.refusal("-p other web", &["another source"]).await;
 }

@@ -188,6 +188,11 @@ async fn each_shape_of_a_map_is_read() {
         ("small: [{a: {vmid: 310}}]", &["a"]),
         ("small: {a: {}, b: }", &["a", "b"]),
         ("small: a", &["a"]),
+        ("small: [a, a, {host: {cores: 1}}]", &["a", "host"]),
+        (
+            "small: [a{{ '%02d' % 7 }}, b{{ ('7').zfill(2) }}, c{{ -7 % 3 }}]\ncopy: {{ ['d']|json }}",
+            &["a07", "b07", "c2", "d"],
+        ),
         ("small:\n{% for n in range(3) %}\n  - web{{ n }}\n{% endfor %}", &["web0", "web1", "web2"]),
         ("include: [more/*.map]\nsmall: [a]", &["a", "included"]),
     ] {

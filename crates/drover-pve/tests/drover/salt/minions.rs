@@ -40,7 +40,7 @@ fn uploads(sshd: &Sshd) -> usize {
 async fn c30_a_failed_deploy_cleans_up_and_a_rerun_finishes_it() {
     let sshd = Sshd::open();
     let settings = format!(
-        "sudo_password: {PASSWORD}, grains: {{role: web}}, minion: {{append_domain: example.org}}, force_minion_config: true, \
+        "sudo_password: {PASSWORD}, grains: {{role: web}}, minion: {{append_domain: example.org, api_key: {PASSWORD}}}, force_minion_config: true, \
          script_args: -x 'two words', script_env: {{V: \"it's $(touch pwned)\"}}, preflight_cmds: [touch broken], \
          file_map: {{tree: put/tree, gone: put/gone}}, inline_script: ['false', touch inline], start_action: state.apply"
     );

@@ -1,0 +1,148 @@
+//! The arguments of `proxmox_kvm`.
+
+use super::Type::{Integer, Loose, Record, Slots, Switch, Text, Texts};
+use super::{Argument, option, own};
+
+const EFI: &[Argument] = &[
+    own("storage", Text, "The storage of its volume."),
+    own("format", Text, "The format of its volume."),
+    own("efitype", Text, "The size of the variable store.").among(&["2m", "4m"]),
+    own("pre_enrolled_keys", Switch, "Whether it has the keys for Secure Boot."),
+];
+const TPM: &[Argument] = &[
+    own("storage", Text, "The storage of its volume.").required(),
+    own("version", Loose, "The TPM's version.").among(&["2.0", "1.2"]).or("2.0"),
+];
+
+const fn slots(family: &'static str) -> Argument {
+    own(family, Slots(family), "Proxmox's text for each, by its slot.").sets(family)
+}
+
+pub(super) const ARGUMENTS: &[Argument] = &[
+    own(
+        "state",
+        Text,
+        "What the VM is to be. present does not start it, current only asks, and absent spares one that runs.",
+    )
+    .among(&["present", "absent", "stopped", "started", "restarted", "current", "template", "paused", "hibernated"])
+    .or("present"),
+    own(
+        "vmid",
+        Integer,
+        "The VM's id, or with clone its source's. Without it, name finds the VM, and a new one gets the next free id.",
+    ),
+    own("update", Switch, "Whether an existing VM is changed to match, but for its cards and disks.").or("false"),
+    own("update_unsafe", Switch, "Whether an update takes in cards and disks too. They keep their MACs and volumes.")
+        .or("false"),
+    own(
+        "force",
+        Switch,
+        "Stops a VM that does not shut down, lets absent and template stop one, and makes restarted a reset.",
+    ),
+    own(
+        "delete",
+        Text,
+        "Options to remove, with commas. A disk is only detached, and unusedN is freed. Nothing else is done.",
+    ),
+    own("revert", Text, "Options whose pending changes are called off, with commas. Nothing else is done."),
+    own("migrate", Switch, "Moves the VM to node. Nothing else is done.").or("false"),
+    own("with_local_disks", Switch, "It has no effect: local disks always move with their VM.").or("false"),
+    own(
+        "clone",
+        Text,
+        "The name of a VM to clone. The clone takes only name, newid, full, format, snapname, storage, target and pool.",
+    ),
+    own("newid", Integer, "The clone's id. Without it, name finds the clone, and a new one gets the next free id."),
+    own("full", Switch, "Whether a clone is a full copy.").or("true"),
+    own("format", Text, "The format of a full clone's disks.").among(&[
+        "cloop",
+        "cow",
+        "qcow",
+        "qcow2",
+        "qed",
+        "raw",
+        "vmdk",
+        "unspecified",
+    ]),
+    own("snapname", Text, "The snapshot to clone."),
+    own("storage", Text, "Where a full clone or a restore goes, and a new volume that names no storage."),
+    own("target", Text, "The clone's node, if not its source's."),
+    own("archive", Text, "A backup that a new VM is restored from."),
+    own("digest", Text, "An update fails if the config no longer has this digest."),
+    own("skiplock", Switch, "An update goes ahead despite a lock, which only root@pam may ask for."),
+    own("lock", Text, "A lock that is set last.").among(&["migrate", "backup", "snapshot", "rollback"]),
+    own("efidisk0", Record(EFI), "The volume for UEFI's variables. It needs bios to be ovmf."),
+    own("tpmstate0", Record(TPM), "The volume for a TPM's state."),
+    own("proxmox_default_behavior", Text, "compatibility gives the defaults of community.general 3.")
+        .among(&["compatibility", "no_defaults"])
+        .or("no_defaults"),
+    option("acpi", Switch),
+    option("agent", Loose),
+    option("allow_ksm", Switch).sets("allow-ksm"),
+    option("args", Text),
+    option("autostart", Switch),
+    option("balloon", Integer),
+    option("bios", Text).among(&["seabios", "ovmf"]),
+    option("boot", Text),
+    option("bootdisk", Text),
+    option("cicustom", Text),
+    option("cipassword", Text).secret(),
+    option("citype", Text).among(&["nocloud", "configdrive2"]),
+    option("ciupgrade", Switch),
+    option("ciuser", Text),
+    option("cores", Integer),
+    option("cpu", Text),
+    option("cpulimit", Integer),
+    option("cpuunits", Integer),
+    option("description", Text),
+    option("freeze", Switch),
+    option("hookscript", Text),
+    option("hotplug", Loose),
+    option("hugepages", Text).among(&["any", "2", "1024"]),
+    option("keyboard", Text),
+    option("kvm", Switch),
+    option("localtime", Switch),
+    option("machine", Text),
+    option("memory", Integer),
+    option("migrate_downtime", Integer),
+    option("migrate_speed", Integer),
+    option("name", Text),
+    option("nameservers", Texts).sets("nameserver"),
+    option("numa_enabled", Switch).sets("numa"),
+    option("onboot", Switch),
+    option("ostype", Text).among(&[
+        "other", "wxp", "w2k", "w2k3", "w2k8", "wvista", "win7", "win8", "win10", "win11", "l24", "l26", "solaris",
+    ]),
+    option("protection", Switch),
+    option("reboot", Switch),
+    option("rng0", Text),
+    option("scsihw", Text).among(&["lsi", "lsi53c810", "virtio-scsi-pci", "virtio-scsi-single", "megasas", "pvscsi"]),
+    option("searchdomains", Texts).sets("searchdomain"),
+    option("shares", Integer),
+    option("smbios", Text).sets("smbios1"),
+    option("sockets", Integer),
+    option("spice_enhancements", Text),
+    option("sshkeys", Text),
+    option("startdate", Text),
+    option("startup", Text),
+    option("tablet", Switch),
+    option("tags", Texts),
+    option("tdf", Switch),
+    option("template", Switch),
+    option("vcpus", Integer),
+    option("vga", Text),
+    option("watchdog", Text),
+    slots("audio"),
+    slots("hostpci"),
+    slots("ide"),
+    slots("ipconfig"),
+    slots("net"),
+    slots("numa"),
+    slots("parallel"),
+    slots("sata"),
+    slots("scsi"),
+    slots("serial"),
+    slots("usb"),
+    slots("virtio"),
+    slots("virtiofs"),
+];
