@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -58,7 +59,7 @@ def drover(stage: Stage) -> Iterator[Command]:
 
 
 @contextmanager
-def ansible(stage: Stage, is_parallel: bool) -> Iterator[Command]:
+def ansible(stage: Stage, is_parallel: bool, overlay: list[str] | None = None) -> Iterator[Command]:
     """By default, one host loops over the guests. In parallel, each guest is a host with a fork of its own."""
     case, sim = stage.case, stage.sim
     login = {"api_host": HOST, "api_port": sim.port, "api_user": sim.user, "validate_certs": True}
@@ -92,6 +93,11 @@ def ansible(stage: Stage, is_parallel: bool) -> Iterator[Command]:
     words = ["-i", stage.write("inventory.yaml", inventory), stage.write("play.yaml", [play])]
     words += ["--forks", str(case.count)] if is_parallel else []
     settings = {"ANSIBLE_NO_TARGET_SYSLOG": "1", "ANSIBLE_PIPELINING": "1", "ANSIBLE_REMOTE_TEMP": str(stage.folder)}
+    if overlay is not None:
+        install = [str(stage.drover), "ansible", "install", str(stage.folder / "overlay"), *overlay]
+        variables = {"PATH": f"{Path(python).parent}:/usr/bin:/bin", "HOME": str(stage.folder)}
+        installed = subprocess.run(install, env=variables, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        settings |= {"ANSIBLE_COLLECTIONS_PATH": installed.stdout.decode().strip(), "DROVER_CA": str(sim.ca)}
     yield Command([places.program("ansible-new", "ansible-playbook"), *words], settings)
 
 
@@ -146,6 +152,8 @@ CONTENDERS = {
     "drover": Contender(drover, frozenset(Work)),
     "ansible": Contender(partial(ansible, is_parallel=False), _APPLYING | {Work.LIST}, "ansible-new"),
     "ansible-forks": Contender(partial(ansible, is_parallel=True), _APPLYING, "ansible-new"),
+    "drover-ansible": Contender(partial(ansible, is_parallel=False, overlay=["--local"]), _APPLYING, "ansible-new"),
+    "drover-ansible-copied": Contender(partial(ansible, is_parallel=False, overlay=[]), _APPLYING, "ansible-new"),
     "salt-cloud": Contender(partial(salt_cloud, is_parallel=False), _APPLYING | {Work.LIST}, "salt-builtin"),
     "salt-cloud-P": Contender(partial(salt_cloud, is_parallel=True), _APPLYING, "salt-builtin"),
     "drover-salt": Contender(

@@ -24,7 +24,7 @@ class Controller:
     def run(self, program: str, *arguments: str | Path) -> CompletedProcess[str]:
         path = places.drover() if program == "drover" else self.programs / program
         settings = {"ANSIBLE_NO_TARGET_SYSLOG": "1", "ANSIBLE_PIPELINING": "1", "ANSIBLE_REMOTE_TEMP": str(self.folder)}
-        settings |= {"PATH": f"{self.programs}:/usr/bin:/bin"}
+        settings |= {"PATH": f"{self.programs}:/usr/bin:/bin", "ANSIBLE_ASYNC_DIR": str(self.folder / "jobs")}
         return run_peer(self.sim, self.folder, path, *arguments, **(settings | self.variables))
 
     @property
@@ -45,7 +45,11 @@ class Controller:
         group = f"group/{collection or COLLECTIONS[self.generation]}.proxmox"
         steps = [task | {"register": f"r{number}", "ignore_errors": True} for number, task in enumerate(tasks)]
         results = f"{{{{ [{', '.join(step['register'] for step in steps)}] | to_json }}}}"
-        saving = {"copy": {"content": results, "dest": str(self.folder / "results")}, "check_mode": False, "run_once": True}
+        saving = {
+            "copy": {"content": results, "dest": str(self.folder / "results")},
+            "check_mode": False,
+            "run_once": True,
+        }
         defaults = {group: login | {"api_password": self.sim.password}}
         play = {"hosts": "all", "gather_facts": False, "module_defaults": defaults, "tasks": [*steps, saving]}
         (self.folder / "play.yaml").write_text(json.dumps([play]))

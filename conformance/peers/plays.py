@@ -29,8 +29,20 @@ BASE: dict[str, Any] = {"node": "pve1", "ostemplate": OSTEMPLATE, "features": ["
 DISK: dict[str, Any] = BASE | {"disk": "local-lvm:2"}
 CONTAINER: dict[str, Any] = {"cores": 2, "cpuunits": 200, "memory": 768, "swap": 0, "onboot": True, "timezone": "UTC"}
 CONTAINER |= {"nameserver": "192.0.2.1", "searchdomain": "example.org", "startup": ["order=1", "up=5"]}
-CONTAINER |= {"netif": {"net0": NIC}, "mounts": {"mp0": "local-lvm:1,mp=/srv"}, "tags": ["a", "b"], "description": "Notes"}
-CONTAINER |= {"password": "secret", "pubkey": KEY, "ostype": "debian", "unprivileged": True, "pool": "team", "timeout": 60}
+CONTAINER |= {
+    "netif": {"net0": NIC},
+    "mounts": {"mp0": "local-lvm:1,mp=/srv"},
+    "tags": ["a", "b"],
+    "description": "Notes",
+}
+CONTAINER |= {
+    "password": "secret",
+    "pubkey": KEY,
+    "ostype": "debian",
+    "unprivileged": True,
+    "pool": "team",
+    "timeout": 60,
+}
 CONTAINER |= {"hookscript": "local:snippets/hook.sh"}
 MOUNTS = [
     {"id": "mp0", "storage": "local-lvm", "size": 1, "mountpoint": "/a", "options": {"backup": 1}},
@@ -39,7 +51,15 @@ MOUNTS = [
 ROOT = {"storage": "local-lvm", "size": 3, "options": {"mountoptions": "noatime"}}
 
 VM: dict[str, Any] = {"acpi": True, "agent": "enabled=1", "args": "-no-reboot", "autostart": False, "balloon": 512}
-VM |= {"bios": "seabios", "boot": "order=scsi0", "cores": 2, "cpu": "host", "cpulimit": 2, "cpuunits": 200, "sockets": 1}
+VM |= {
+    "bios": "seabios",
+    "boot": "order=scsi0",
+    "cores": 2,
+    "cpu": "host",
+    "cpulimit": 2,
+    "cpuunits": 200,
+    "sockets": 1,
+}
 VM |= {"cicustom": "user=local:snippets/user.yaml", "cipassword": "secret", "citype": "nocloud", "ciuser": "ops"}
 VM |= {"description": "Notes", "freeze": False, "hookscript": "local:snippets/hook.sh", "hotplug": "disk,network"}
 VM |= {"hugepages": "2", "keyboard": "de", "kvm": True, "localtime": False, "machine": "q35", "memory": 1024}
@@ -80,7 +100,11 @@ CONTAINERS = [
         ct(vmid=105, state="absent", purge=True),
         ct(vmid=555, state="absent"),
     ],
-    [ct(vmid=102, state="restarted"), ct(vmid=100, state="stopped", force=True), ct("new", vmid=102, state="absent", force=True)],
+    [
+        ct(vmid=102, state="restarted"),
+        ct(vmid=100, state="stopped", force=True),
+        ct("new", vmid=102, state="absent", force=True),
+    ],
 ]
 VMS = [
     [
@@ -109,7 +133,11 @@ VMS = [
         vm("new", vmid=210, state="absent", purge=True),
         vm(name="nobody", state="absent"),
     ],
-    [vm(**UPDATE, vmid=100, cores=4), vm(node="pve1", vmid=100, revert="cores"), vm(vmid=100, state="restarted", force=True)],
+    [
+        vm(**UPDATE, vmid=100, cores=4),
+        vm(node="pve1", vmid=100, revert="cores"),
+        vm(vmid=100, state="restarted", force=True),
+    ],
     [vm(vmid=100, state="stopped"), vm(vmid=211, state="absent", force=True)],
 ]
 # The originals fail at these, and drover does not.

@@ -14,7 +14,7 @@ from peers.ansible import COLLECTIONS, Result
 from peers.cluster import Cluster
 from peers.overlay import Controller
 from peers.plays import Step
-from peers.twins import picture, steady
+from peers.twins import differences, picture, steady
 from support import places
 from support.simulator import serve
 
@@ -61,7 +61,8 @@ def compare(twins: list[Controller], playbooks: list[list[Step]]) -> None:
             assert {"vmid": gist(own).get("vmid")} | gist(original) == {"vmid": None} | gist(own)
             assert "drover" in own
             assert "drover" not in original
-        assert picture(Cluster(ours.sim.api)) == picture(Cluster(theirs.sim.api))
+        found = differences(picture(Cluster(ours.sim.api)), picture(Cluster(theirs.sim.api)))
+        assert not found, json.dumps(found)
         if all(step.arguments.get("state") != "restarted" for step in steps):
             before = writes(ours)
             assert not any(gist(result)["changed"] for result in play(ours, steps))
@@ -95,7 +96,9 @@ def test_what_the_originals_fail_at(twins: list[Controller]) -> None:
 
 @pytest.mark.parametrize("release", [9])
 def test_the_playbooks_use_every_argument_and_state(generation: str, sim: Any, folder: Path) -> None:
-    steps = [it for playbook in [*plays.CONTAINERS, *plays.VMS, plays.DEFECTS] for it in playbook if generation in it.only]
+    steps = [
+        it for playbook in [*plays.CONTAINERS, *plays.VMS, plays.DEFECTS] for it in playbook if generation in it.only
+    ]
     for module in ("proxmox", "proxmox_kvm"):
         options = Controller(generation, sim, folder).options(module)
         tasks = [step.arguments for step in steps if step.module == module]

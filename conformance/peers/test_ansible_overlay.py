@@ -54,7 +54,9 @@ def test_every_way_to_call_a_module_reaches_drover_and_the_siblings_stay(control
         {f"{own}.proxmox_vm_info": {}},
     ]
     *ours, sibling = controller.play(tasks)
-    assert [(it["status"], "drover" in it, it.get("warnings")) for it in ours] == [("stopped", True, None)] * 4
+    assert [(it.get("status"), "drover" in it, it.get("warnings")) for it in ours] == [("stopped", True, None)] * 4, (
+        json.dumps(ours)
+    )
     assert (sibling["proxmox_vms"][0]["vmid"], "drover" in sibling) == (9000, False)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from peers.cluster import NODES, Cluster
 
 PASSING = frozenset({"ctime", "digest", "meta", "vmgenid", "uptime", "netin", "netout", "diskread", "diskwrite"})
+OPTIONAL_KEY = re.compile(r"^(enabled|source)=")
 DRAWN = re.compile(r"BC:24:11(:[0-9A-F]{2}){3}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -16,7 +17,7 @@ def steady(value: Any) -> Any:
     if isinstance(value, list):
         return [steady(item) for item in value]
     if isinstance(value, str):
-        return ",".join(sorted(DRAWN.sub("drawn", value).split(",")))
+        return ",".join(sorted(DRAWN.sub("drawn", OPTIONAL_KEY.sub("", value)).split(",")))
     return value
 
 
@@ -32,3 +33,11 @@ def picture(cluster: Cluster) -> Any:
         for vmid, row in cluster.guests().items()
     }
     return steady({"guests": guests, "volumes": {node: cluster.volumes(node=node) for node in NODES}})
+
+
+def differences(ours: Any, theirs: Any, path: str = "") -> dict[str, Any]:
+    """Where two pictures differ, which is short enough to be shown."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        inner = [differences(ours.get(key), theirs.get(key), f"{path}/{key}") for key in ours.keys() | theirs.keys()]
+        return {place: values for found in inner for place, values in found.items()}
+    return {} if ours == theirs else {path: (ours, theirs)}
