@@ -44,12 +44,13 @@ fn hint(table: &[Argument], name: &str) -> String {
     }
 }
 
-/// `default([])` and `default('')` are written where `omit` is meant. Tags and notes can really be empty.
+/// `default([])` and `default('')` are written where `omit` is meant. Tags and notes can really be empty, and an
+/// empty `vmid` must not make a task go by name.
 fn is_unset(argument: &Argument, value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty() && argument.name != "tags",
-        Value::String(text) => text.is_empty() && !["description", "tags"].contains(&argument.name),
+        Value::String(text) => text.is_empty() && !["description", "tags", "vmid"].contains(&argument.name),
         _ => false,
     }
 }

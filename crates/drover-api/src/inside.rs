@@ -13,6 +13,8 @@ use crate::{Client, Error, ErrorKind, GuestRef, Method, Pace, lenient};
 pub struct Interface {
     /// Its MAC address, in any case.
     pub mac: String,
+    /// What the guest calls it.
+    pub name: String,
     /// All its addresses.
     pub addresses: Vec<IpAddr>,
 }
@@ -95,7 +97,8 @@ fn interface(row: &Value) -> Option<Interface> {
         None => ["inet", "inet6"].iter().filter_map(|family| row.get(family)).collect(),
     };
     let address = |text: &Value| text.as_str()?.split(['/', '%']).next()?.parse().ok();
-    Some(Interface { mac, addresses: texts.into_iter().filter_map(address).collect() })
+    let name = row.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
+    Some(Interface { mac, name, addresses: texts.into_iter().filter_map(address).collect() })
 }
 
 #[cfg(test)]

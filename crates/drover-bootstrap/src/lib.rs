@@ -11,6 +11,8 @@
 mod lines;
 mod local;
 mod login;
+#[doc(hidden)]
+pub mod node;
 mod scripts;
 mod shell;
 mod ssh;

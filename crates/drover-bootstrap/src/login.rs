@@ -42,16 +42,34 @@ pub(crate) async fn log_in(
     if let Some(password) = password {
         is_in = is_in || login.with_password(password).await;
     }
-    match login.tried.as_slice() {
-        _ if is_in => Ok(()),
-        [] => {
-            Err(Setback::Final("there is no key to log in with; set `key` or `password` under `connection`".to_owned()))
-        }
-        tried => Err(Setback::Refused(format!("`{user}` was refused, with {}", tried.join(", and with ")))),
+    login.verdict(is_in, "set `key` or `password` under `connection`")
+}
+
+/// Only with what the provider's block names.
+pub(crate) async fn log_in_to_node(session: &mut Session, door: &crate::node::Door) -> Result<(), Setback> {
+    let mut login =
+        Login { handle: &mut session.handle, user: &door.user, tried: Vec::new(), keys_offered: Vec::new() };
+    let key = door.key.as_deref().map(|text| keys::decode_secret_key(text.trim(), None)).transpose();
+    let mut is_in = match key.map_err(|error| Setback::Final(format!("`private_key` cannot be read: {error}")))? {
+        Some(key) => login.with_key(key, "`private_key`".to_owned()).await,
+        None => false,
+    };
+    is_in = is_in || login.with_agent(door.agent.as_deref(), None).await;
+    if let Some(password) = &door.password {
+        is_in = is_in || login.with_password(password).await;
     }
+    login.verdict(is_in, "set `agent`, `private_key` or `password` in the `ssh` block")
 }
 
 impl Login<'_> {
+    fn verdict(&self, is_in: bool, advice: &str) -> Result<(), Setback> {
+        match self.tried.as_slice() {
+            _ if is_in => Ok(()),
+            [] => Err(Setback::Final(format!("there is no key to log in with; {advice}"))),
+            tried => Err(Setback::Refused(format!("`{}` was refused, with {}", self.user, tried.join(", and with ")))),
+        }
+    }
+
     fn may_offer(&mut self, key: &PublicKey) -> bool {
         let is_new = self.keys_offered.iter().all(|offered| offered.key_data() != key.key_data());
         self.keys_offered.extend(is_new.then(|| key.clone()));
@@ -76,14 +94,18 @@ impl Login<'_> {
             }
             Err(_) => return Ok(false),
         };
+        Ok(self.with_key(key, file.display().to_string()).await)
+    }
+
+    async fn with_key(&mut self, key: keys::PrivateKey, name: String) -> bool {
         if !self.may_offer(key.public_key()) {
-            return Ok(false);
+            return false;
         }
-        self.tried.push(file.display().to_string());
+        self.tried.push(name);
         let hash = self.hash_for(key.public_key()).await;
         let answer =
             self.handle.authenticate_publickey(self.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await;
-        Ok(answer.is_ok_and(|answer| answer.success()))
+        answer.is_ok_and(|answer| answer.success())
     }
 
     #[cfg(unix)]

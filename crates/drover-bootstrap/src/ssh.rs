@@ -28,6 +28,12 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Wire for T {}
 /// An open TCP connection, and the session on the jump host that carries it.
 pub(crate) struct Line(Box<dyn Wire>, Option<Box<Session>>);
 
+impl Line {
+    pub(crate) fn of(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Self {
+        Self(Box::new(stream), None)
+    }
+}
+
 pub(crate) struct Session {
     pub(crate) handle: Handle<Gatekeeper>,
     pub(crate) host_key: String,
@@ -54,11 +60,11 @@ fn host_of(visit: &Visit) -> Result<String, Setback> {
     host.ok_or_else(|| Setback::Final("its address is not known".to_owned()))
 }
 
-async fn connect(host: &str, port: u16) -> Result<Line, Setback> {
+pub(crate) async fn connect(host: &str, port: u16) -> Result<Line, Setback> {
     match timeout(CONNECT_TIMEOUT, TcpStream::connect((host, port))).await {
         Ok(Ok(stream)) => {
             stream.set_nodelay(true).ok();
-            Ok(Line(Box::new(stream), None))
+            Ok(Line::of(stream))
         }
         Ok(Err(error)) => Err(Setback::NotYet(format!("{host}, port {port}: {error}"))),
         Err(_) => Err(Setback::NotYet(format!("{host}, port {port}: no answer"))),
@@ -109,7 +115,11 @@ pub(crate) async fn greet(caller: &Caller, visit: &Visit<'_>, recorded: Option<&
     shake_hands(line, Vec::from_iter(trusted), &changed).await
 }
 
-async fn shake_hands(Line(wire, jump): Line, trusted: Vec<PublicKey>, changed: &str) -> Result<Session, Setback> {
+pub(crate) async fn shake_hands(
+    Line(wire, jump): Line,
+    trusted: Vec<PublicKey>,
+    changed: &str,
+) -> Result<Session, Setback> {
     let mut config = client::Config { keepalive_interval: Some(KEEPALIVE), ..Default::default() };
     // A host has keys of several types, and shows that which is asked for first.
     let family = |name: &str| name.contains("rsa").then_some("rsa").map_or_else(|| name.to_owned(), Into::into);
@@ -135,7 +145,12 @@ async fn shake_hands(Line(wire, jump): Line, trusted: Vec<PublicKey>, changed: &
 
 impl Session {
     /// Gives the command's exit status, or none if a signal ended it.
-    pub(crate) async fn run(&self, command: &str, input: &[u8], on_line: OnLine<'_>) -> Result<Option<u32>, Setback> {
+    pub(crate) async fn run(
+        &self,
+        command: &str,
+        input: impl AsyncRead + Unpin,
+        on_line: OnLine<'_>,
+    ) -> Result<Option<u32>, Setback> {
         let lost = || Setback::Final("the connection was lost, and the command may have run in part".to_owned());
         let (mut output, channel) = self.handle.channel_open_session().await.map_err(|_| lost())?.split();
         channel.exec(true, command).await.map_err(|_| lost())?;

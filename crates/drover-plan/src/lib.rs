@@ -67,6 +67,7 @@ pub use plan::{Action, Change, Difference, Effect, GuestPlan, Plan, Prerequisite
 pub use privileges::{Grant, Privileges};
 pub use readiness::{
     Access, Act, AddressChoice, BootstrapStep, Condition, Jump, Payload, Protocol, Readiness, Wait, is_plain_word,
+    is_reachable,
 };
 pub use selector::Selector;
 pub use wanted::{

@@ -201,6 +201,9 @@ pub(crate) enum Command {
     /// Have Ansible playbooks run drover in the place of the modules `proxmox` and `proxmox_kvm`
     #[command(subcommand)]
     Ansible(Ansible),
+    /// Have Terraform, OpenTofu or Pulumi run drover in the place of the provider bpg/proxmox
+    #[command(subcommand)]
+    Terraform(Terraform),
     /// Write a fleet file from another tool's files
     #[command(subcommand)]
     Convert(Convert),
@@ -279,6 +282,25 @@ pub(crate) struct ApiCall {
 }
 
 #[derive(Subcommand)]
+pub(crate) enum Terraform {
+    /// Set a folder up, and print the value for TF_CLI_CONFIG_FILE
+    Install {
+        /// A folder for drover alone
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Leave bpg/proxmox as it is, and add drover as drover.local/drover/proxmox
+        #[arg(long)]
+        beside: bool,
+        /// Accepted as on every command that writes, though this one never asks
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Run as a provider, as Terraform does
+    #[command(hide = true)]
+    Serve,
+}
+
+#[derive(Subcommand)]
 pub(crate) enum SimCommand {
     /// Serve a fresh cluster over HTTPS, and print one line of JSON that says how to reach it
     Serve(Serve),
@@ -332,6 +354,11 @@ pub(crate) fn words() -> Vec<OsString> {
     let command = match name.trim_end_matches(std::env::consts::EXE_SUFFIX) {
         "salt-cloud" => vec!["salt-cloud"],
         name if drover_ansible::Identity::parse(name).is_some() => vec!["ansible", "module", name],
+        name if name.starts_with("terraform-provider-")
+            || words.len() == 1 && drover_terraform::is_started_as_plugin() =>
+        {
+            vec!["terraform", "serve"]
+        }
         _ => return words,
     };
     let command: Vec<OsString> = ["drover"].into_iter().chain(command).map(Into::into).collect();

@@ -5,7 +5,7 @@ mod volumes;
 
 use drover_engine::inventory::Guest;
 
-use crate::task::{Ending, Task};
+use crate::task::{Ending, Refusal, Task};
 
 /// A guest, as the newer messages name it.
 fn called(name: Option<&str>, vmid: Option<u32>) -> String {
@@ -29,7 +29,8 @@ pub(crate) async fn run(task: &Task<'_>) -> Ending {
     let guest = match (state, guest) {
         ("present", guest) => return present::run(task, guest).await,
         ("absent", guest) => return remove(task, guest).await,
-        (_, guest) => guest.ok_or_else(|| task.missing())?,
+        (_, Some(guest)) => guest,
+        (_, None) => return task.missing(),
     };
     let status = task.status(&guest).await?;
     let words = match (state, status.is_running) {
@@ -72,9 +73,20 @@ async fn remove(task: &Task<'_>, guest: Option<Guest>) -> Ending {
             ["is running. Stop it before deletion.", "is running. Stop it before deletion"],
         );
     }
+    refuse_elsewhere(task, &guest)?;
     task.apply(&task.plan_removal(&guest).await?).await?;
     if task.is_oldest() && !task.arguments.is_check {
         task.set("taskid", task.last_task(&guest, "vzdestroy").await);
     }
     saying(task, guest.vmid, task.name(), ["removed"; 2])
+}
+
+/// The originals look for a container only on `node`, which has kept some from being destroyed.
+fn refuse_elsewhere(task: &Task, guest: &Guest) -> Result<(), Refusal> {
+    match task.arguments.text("node") {
+        Some(node) if node != guest.node => {
+            Err(Refusal(format!("VM {} is on {}, not on {node}, and is left alone.", guest.vmid, guest.node)))
+        }
+        _ => Ok(()),
+    }
 }

@@ -1,7 +1,8 @@
 //! `state: present` for a container: make it, clone it, update it or leave it.
 
 use drover_engine::inventory::{Guest, GuestDetails};
-use drover_plan::{Goal, WantedGuest, Written};
+use drover_plan::{Goal, WantedGuest, Written, WrittenOption};
+use drover_schema::{GuestKind, lookup};
 
 use super::{called, volumes};
 use crate::task::{Ending, Refusal, Task};
@@ -18,7 +19,7 @@ pub(super) async fn run(task: &Task<'_>, guest: Option<Guest>) -> Ending {
             make(task, task.newborn(vmid, Some(&guest))).await
         }
         () if updates => update(task, &details).await,
-        () if arguments.is_on("force") && arguments.has("ostemplate") => overwrite(task, &guest).await,
+        () if arguments.is_on("force") && arguments.has("ostemplate") => overwrite(task, &details).await,
         () => {
             arguments.use_all();
             arguments
@@ -74,12 +75,24 @@ async fn make(task: &Task<'_>, mut guest: WantedGuest) -> Ending {
 }
 
 /// The old container goes only once all checks of the new one have passed.
-async fn overwrite(task: &Task<'_>, old: &Guest) -> Ending {
-    if task.status(old).await?.is_running {
-        return Err(Refusal(format!("VM {} is running, and so is not overwritten. Stop it first.", old.vmid)));
-    }
-    let mut trial = task.newborn(None, None);
+async fn overwrite(task: &Task<'_>, details: &GuestDetails) -> Ending {
+    let (old, mut trial) = (&details.guest, task.newborn(None, None));
     describe(task, &mut trial).await?;
+    super::refuse_elsewhere(task, old)?;
+    let names_volume = |option: &WrittenOption| {
+        let is_volume = lookup(GuestKind::Lxc, &option.key.value).is_some_and(|spec| spec.is_volume());
+        is_volume && matches!(&option.value.value, Written::Whole(text) if text.contains("-disk-"))
+    };
+    let (status, name) = (task.status(old).await?, details.config.get("hostname").map_or("", String::as_str));
+    let obstacle = match () {
+        () if status.is_running => Some("it is running. Stop it first".to_owned()),
+        () if status.is_template => Some("it is a template".to_owned()),
+        () if task.name() != Some(name) => Some(format!("it is called {name}")),
+        () => {
+            trial.options.iter().any(names_volume).then(|| "the task names a volume, which could go with it".to_owned())
+        }
+    };
+    obstacle.map_or(Ok(()), |why| Err(Refusal(format!("VM {} is not overwritten: {why}.", old.vmid))))?;
     let mut plan = task.plan(&trial, &Goal::apply()).await?;
     plan.diagnostics.retain(|problem| problem.code != "address-taken");
     task.check(&plan)?;

@@ -103,6 +103,9 @@ impl<'a> Task<'a> {
                 Err(Refusal(format!("VM {} is on {}, which cannot be reached.", only.vmid, only.node)))
             }
             ([only], ..) => Ok(Some((*only).clone())),
+            ([], Some(other), _) if other.kind == GuestKind::Lxc => {
+                Err(Refusal(format!("VM {} is a container.", other.vmid)))
+            }
             ([], Some(other), _) => Err(Refusal(format!("The specified VM {} is not an {}.", other.vmid, self.kind))),
             ([], _, Some(it)) => Err(Refusal(format!(
                 "{name} may be VM {} on {}, which cannot be reached. Give a vmid.",
@@ -123,11 +126,19 @@ impl<'a> Task<'a> {
         Ok(self.find(vmid, self.name()).await?.inspect(|guest| self.set("vmid", guest.vmid)))
     }
 
-    pub(crate) fn missing(&self) -> Refusal {
-        Refusal(match self.arguments.number("vmid") {
+    /// In check mode an earlier task may only have been foreseen to make it.
+    pub(crate) fn missing(&self) -> Ending {
+        let words = match self.arguments.number("vmid") {
             Some(vmid) => format!("VM with vmid {vmid} does not exist in cluster"),
             None => format!("VM with name = {} does not exist in cluster", self.name().unwrap_or_default()),
-        })
+        };
+        if !self.arguments.is_check {
+            return Err(Refusal(words));
+        }
+        self.arguments.use_all();
+        self.warn(format!("{words}, so this fails unless an earlier task makes it."));
+        self.outcome.borrow_mut().is_changed = self.arguments.text("state") != Some("current");
+        Ok(Some(words))
     }
 
     pub(crate) async fn details(&self, guest: &Guest) -> Result<GuestDetails, Refusal> {

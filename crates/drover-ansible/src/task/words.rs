@@ -30,6 +30,10 @@ pub(super) fn of_diagnostic(arguments: &Arguments, problem: &Diagnostic) -> Stri
         .into_iter()
         .chain(labels)
         .chain(problem.help.as_deref())
+        .chain(
+            (problem.code == "slot-conflict")
+                .then_some("an earlier task with `delete` empties a slot, and keeps its volume"),
+        )
         .collect::<Vec<_>>()
         .join("; ");
     name.map_or_else(|| text.clone(), |name| format!("{name}: {text}"))

@@ -23,7 +23,8 @@ pub(crate) async fn run(task: &Task<'_>) -> Ending {
     let guest = match (task.guest().await?, state) {
         (guest, "present") if !is_errand => return present::run(task, guest).await,
         (guest, "absent") if !is_errand => return remove(task, guest).await,
-        (guest, _) => guest.ok_or_else(|| task.missing())?,
+        (Some(guest), _) => guest,
+        (None, _) => return task.missing(),
     };
     if is_errand {
         (state != "present")

@@ -11,9 +11,8 @@ use crate::task::{Ending, Refusal, Task};
 
 /// An update leaves these alone, unless it is `update_unsafe`.
 const GUARDED: [&str; 8] = ["net", "ide", "sata", "scsi", "virtio", "virtiofs", "efidisk0", "tpmstate0"];
-/// What `proxmox_default_behavior: compatibility` stands for.
-const OLD_DEFAULTS: &str = "acpi=1 autostart=0 balloon=0 boot=cnd cores=1 cpu=kvm64 cpuunits=1000 kvm=1 memory=512 \
-    ostype=l26 sockets=1 tablet=0 vga=std";
+/// What `proxmox_default_behavior: compatibility` stands for. The original never sends the CPU and memory that it lists.
+const OLD_DEFAULTS: &str = "acpi=1 autostart=0 balloon=0 boot=cnd cpuunits=1000 kvm=1 ostype=l26 tablet=0 vga=std";
 
 fn is_compatible(arguments: &Arguments) -> bool {
     arguments.text("proxmox_default_behavior") == Some("compatibility")
@@ -52,7 +51,7 @@ pub(super) async fn run(task: &Task<'_>, guest: Option<Guest>) -> Ending {
     let details = if let Some(guest) = &guest { Some(task.details(guest).await?) } else { None };
     match details {
         Some(details) if arguments.is_on("update") => update(task, &details).await,
-        None if arguments.is_on("update") => Err(task.missing()),
+        None if arguments.is_on("update") => task.missing(),
         Some(details) if !details.is_unfinished => {
             arguments.use_all();
             Ok(Some(match task.is_oldest() && vmid.is_none() {
@@ -139,7 +138,9 @@ async fn update(task: &Task<'_>, details: &GuestDetails) -> Ending {
             ),
         }
     }
-    let (vmid, is_changed) = task.apply(&plan).await?;
+    let (vmid, has_work) = task.apply(&plan).await?;
+    let is_changed =
+        has_work || arguments.text("lock").is_some_and(|lock| details.config.get("lock").is_none_or(|it| it != lock));
     lock(task, Some(details)).await?;
     Ok(Some(format!("VM {} with vmid {vmid} {}", name(task), if is_changed { "updated" } else { "is up to date" })))
 }

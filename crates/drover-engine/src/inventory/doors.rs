@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use drover_api::{Client, Error, ErrorKind, GuestRef};
+use drover_api::{Client, Error, ErrorKind, GuestRef, Interface, Pace};
 use drover_plan::Mark;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
@@ -16,6 +16,26 @@ use crate::observe;
 /// Each VM without an agent takes 3 s to say so, and only a few are asked at once.
 const LONGEST_ASKING: Duration = Duration::from_secs(10);
 const GUESTS_AT_ONCE: usize = 256;
+
+/// A running guest's interfaces, once they are enough. After `limit`, it is whatever the guest last said.
+pub async fn interfaces(
+    client: &Client,
+    guest: &Guest,
+    limit: Duration,
+    is_enough: impl Fn(&[Interface]) -> bool,
+) -> Result<Vec<Interface>, Error> {
+    let pace = Pace::begin();
+    loop {
+        let answer = client.interfaces(&guest.reference()).await;
+        let is_final = answer
+            .as_ref()
+            .map_or_else(|error| !error.is_of_silent_agent() && !error.kind().is_transient(), |it| is_enough(it));
+        if is_final || pace.waited() >= limit {
+            return answer;
+        }
+        pace.pause().await;
+    }
+}
 
 /// A guest, with what it takes to reach it.
 #[derive(Clone, Debug, Serialize)]

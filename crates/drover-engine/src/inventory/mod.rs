@@ -15,7 +15,7 @@ use drover_api::{Error, NodeRow};
 
 pub use self::definitions::{Definition, Undefined, definitions};
 pub(crate) use self::doors::reported;
-pub use self::doors::{Door, doors};
+pub use self::doors::{Door, doors, interfaces};
 pub use self::guests::{Guest, guests, listed_guests, registered_guests};
 pub use self::images::{Image, ImageKind, images};
 pub use self::lookup::{GuestDetails, LookupError, details, guest, select};

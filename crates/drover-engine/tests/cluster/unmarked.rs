@@ -47,14 +47,14 @@ async fn a_finished_guest_has_nothing_of_drovers() {
 }
 
 #[tokio::test]
-async fn c11_runs_that_race_for_the_next_id_get_a_guest_each() {
+async fn c11_runs_that_race_for_the_next_id_get_a_guest_each_even_under_one_name() {
     let lab = Lab::new().await;
-    let wanted: Vec<_> = (0..8).map(|number| container(&format!("ct{number}"), Presence::New, None)).collect();
+    let wanted: Vec<_> = (0..8).map(|number| container(&format!("ct{}", number / 2), Presence::New, None)).collect();
     let plans = join_all(wanted.iter().map(|wanted| lab.plan(wanted))).await;
     assert!(plans.iter().all(|plan| plan.guests[0].vmid == Some(100)));
     for (number, report) in join_all(plans.iter().map(|plan| lab.run(plan))).await.iter().enumerate() {
         assert_eq!(outcomes(report), [Created], "{report:#?}");
-        assert_eq!(lab.config(report.guests[0].vmid.unwrap()).await["hostname"], format!("ct{number}"));
+        assert_eq!(lab.config(report.guests[0].vmid.unwrap()).await["hostname"], format!("ct{}", number / 2));
     }
     assert_eq!(lab.vmids().await.len(), 8);
 }

@@ -114,10 +114,12 @@ impl<'a> Attempt<'a> {
 
     fn written_mark(&self, config: &Config) -> Option<Mark> {
         let Job { fleet, key, former_key, born, .. } = self.job;
+        // Guests of no fleet may share a name, so a new one is told from another run's only by its birth.
+        let born = born.as_ref().or((!self.job.is_marked() && self.job.birth().is_some()).then_some(&self.born));
         let has_key = |mark: &Mark| mark.guest == *key || former_key.as_ref() == Some(&mark.guest);
         let is_named = |mark: &Mark| mark.fleet == *fleet && has_key(mark) && mark.vmid == self.place.vmid;
         let mark = config.mark().ok()?.filter(|_| self.job.likeness.is_none());
-        mark.filter(|mark| is_named(mark) && born.as_ref().is_none_or(|born| *born == mark.born))
+        mark.filter(|mark| is_named(mark) && born.is_none_or(|born| *born == mark.born))
     }
 
     fn is_to_be_adopted(&self, config: &Config) -> bool {

@@ -67,7 +67,8 @@ struct Card {
     is_dynamic: bool,
 }
 
-fn is_reachable(address: &IpAddr) -> bool {
+/// Whether another machine could use the address: it is neither loopback nor link-local.
+pub fn is_reachable(address: &IpAddr) -> bool {
     let is_link_local = match address {
         IpAddr::V4(address) => address.is_link_local(),
         IpAddr::V6(address) => address.is_unicast_link_local(),

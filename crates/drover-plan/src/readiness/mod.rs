@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-pub use self::addresses::{AddressChoice, Protocol, Reported};
+pub use self::addresses::{AddressChoice, Protocol, Reported, is_reachable};
 use crate::Sourced;
 
 /// All that follows a guest's start.

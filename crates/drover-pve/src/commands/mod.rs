@@ -14,6 +14,7 @@ mod inventory;
 mod login;
 mod salt;
 mod sim;
+mod terraform;
 
 use drover_plan::Goal;
 
@@ -66,6 +67,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::Api(call) => api::run(call, context).await.map(done),
         Command::SaltCloud(flags) => salt::run(&flags, context).await,
         Command::Ansible(command) => ansible::run(command, context).await,
+        Command::Terraform(command) => terraform::run(command, context).await.map(done),
         Command::Convert(what) => salt::convert(what, context).await,
         Command::Sim(SimCommand::Serve(options)) => sim::serve(options, context).await.map(done),
         Command::Sim(SimCommand::Reset { .. }) => simulated::reset(context).await.map(done),

@@ -35,3 +35,4 @@ mod simulator;
 mod sshd;
 mod support;
 mod terminal;
+mod terraform;

@@ -58,17 +58,25 @@ impl Sshd {
         ] {
             fs::write(sshd.path(name), text).unwrap();
         }
-        // Another process writes these, or a child that is being forked meanwhile would keep them busy.
-        fs::write(sshd.path("sudo.txt"), SUDO).unwrap();
-        for (from, to) in [(PathBuf::from(PROGRAM), "sshd"), (sshd.path("sudo.txt"), "sudo")] {
-            assert!(
-                Command::new("cp").arg(from).arg(sshd.path(to)).status().unwrap().success(),
-                "run conformance/install"
-            );
-            fs::set_permissions(sshd.path(to), fs::Permissions::from_mode(0o755)).unwrap();
-        }
+        sshd.copy_program(PROGRAM.into(), "sshd");
+        sshd.install("sudo", SUDO);
         chown(sshd.folder.path(), Some(uid), Some(gid)).unwrap();
         sshd
+    }
+
+    /// Puts a script on the user's `PATH`.
+    pub(crate) fn install(&self, name: &str, script: &str) {
+        fs::write(self.path("script.txt"), script).unwrap();
+        self.copy_program(self.path("script.txt"), name);
+    }
+
+    /// Another process writes it, or a child that is being forked meanwhile would keep it busy.
+    fn copy_program(&self, from: PathBuf, name: &str) {
+        assert!(
+            Command::new("cp").arg(from).arg(self.path(name)).status().unwrap().success(),
+            "run conformance/install"
+        );
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub(crate) fn open() -> Self {

@@ -1,4 +1,4 @@
-//! `download-url`. A loopback address is really fetched and measured; for any other host the download is pretended.
+//! `download-url` and `query-url-metadata`. A loopback address is really fetched and measured; for any other host the download is pretended.
 
 use std::time::Duration;
 
@@ -21,9 +21,10 @@ const MOST_REDIRECTS: usize = 20;
 const PRETENDED_SIZES: (u64, u64) = (320 * MIB, 3 * GIB);
 
 pub(super) fn routes() -> Vec<Route> {
+    let url = || Param::text("url").pattern(|url| url.starts_with("http://") || url.starts_with("https://")).required();
     let route = Route::new("POST", "/nodes/{node}/storage/{storage}/download-url", download)
         .params([
-            Param::text("url").pattern(|url| url.starts_with("http://") || url.starts_with("https://")).required(),
+            url(),
             Param::choice("content", ["iso", "vztmpl", "import"]).required(),
             Param::text("filename").length(0, 255).required(),
             Param::text("checksum").requires("checksum-algorithm"),
@@ -31,13 +32,38 @@ pub(super) fn routes() -> Vec<Route> {
             Param::text("compression"),
             Param::boolean("verify-certificates"),
         ])
-        .needs("/storage/{storage}", &["Datastore.AllocateTemplate"])
-        .guard(|scope, params| {
+        .needs("/storage/{storage}", &["Datastore.AllocateTemplate"]);
+    let query = Route::new("GET", "/nodes/{node}/query-url-metadata", metadata)
+        .params([url(), Param::boolean("verify-certificates")]);
+    let for_those_who_may_dial = |route: Route| {
+        route.guard(|scope, params| {
             let administers = scope.may("/", "Sys.Audit") && scope.may("/", "Sys.Modify");
             let may_dial = administers || scope.may(&params.path("/nodes/{node}"), "Sys.AccessNetwork");
             if may_dial { Ok(()) } else { Err(Refusal::denied_without_detail()) }
-        });
-    vec![route]
+        })
+    };
+    [route, query].map(for_those_who_may_dial).into()
+}
+
+async fn metadata(call: Call) -> Outcome<Value> {
+    let url = call.params.text("url");
+    let mut name = url.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned();
+    let mut size = PRETENDED_SIZES.0;
+    if let Some(url) = Url::parse(url).ok().filter(is_loopback) {
+        let answer = client(call.params.flag_or("verify-certificates", true))?.head(url).send().await;
+        let Ok(answer) = answer else { fail!("invalid server response: '500 Can't connect'") };
+        if answer.status() != 200 {
+            fail!("invalid server response: '{}'", answer.status());
+        }
+        let header = |name| answer.headers().get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
+        let offered =
+            header("content-disposition").split_once("filename=").and_then(|(_, rest)| rest.split(';').next());
+        name = offered.map_or(name, |it| it.trim_matches('"').to_owned());
+        size = header("content-length").parse().unwrap_or_default();
+    }
+    let fields =
+        [(!name.is_empty()).then(|| ("filename", Value::from(name))), (size > 0).then(|| ("size", size.into()))];
+    Ok(fields.into_iter().flatten().collect())
 }
 
 async fn download(call: Call) -> Outcome<Value> {
@@ -136,8 +162,7 @@ fn wget_failure(code: u8) -> Refusal {
     Refusal::failure(format!("download failed: exit code {code}"))
 }
 
-/// Keeps the file's size and checksums, and none of its bytes.
-async fn fetch(url: Url, verifies: bool) -> Outcome<Volume> {
+fn client(verifies: bool) -> Outcome<reqwest::Client> {
     let stay_on_loopback = Policy::custom(|attempt| {
         if is_loopback(attempt.url()) && attempt.previous().len() <= MOST_REDIRECTS {
             attempt.follow()
@@ -146,8 +171,12 @@ async fn fetch(url: Url, verifies: bool) -> Outcome<Volume> {
         }
     });
     let client = reqwest::Client::builder().no_proxy().redirect(stay_on_loopback).read_timeout(LONGEST_SILENCE);
-    let client = client.tls_danger_accept_invalid_certs(!verifies).build().map_err(|_| wget_failure(4))?;
-    let mut response = client.get(url).send().await.map_err(|_| wget_failure(4))?;
+    client.tls_danger_accept_invalid_certs(!verifies).build().map_err(|_| wget_failure(4))
+}
+
+/// Keeps the file's size and checksums, and none of its bytes.
+async fn fetch(url: Url, verifies: bool) -> Outcome<Volume> {
+    let mut response = client(verifies)?.get(url).send().await.map_err(|_| wget_failure(4))?;
     if !response.status().is_success() {
         return Err(wget_failure(8));
     }

@@ -47,6 +47,10 @@ async fn each_state_settles_and_a_running_container_is_spared() {
     let state = |state: &str, force: bool| json!({"hostname": "web", "state": state, "force": force});
     play.keeps(CT, state("absent", false)).await;
     play.refuses(CT, state("started", false), "does not exist").await;
+    assert_warns(
+        &play.run(CT, with(state("started", false), json!({"_ansible_check_mode": true}))).await,
+        "an earlier task",
+    );
     play.changes(CT, web(json!({}))).await;
     play.keeps(CT, state("restarted", false)).await;
     play.settles(CT, state("started", false)).await;
@@ -67,6 +71,15 @@ async fn force_overwrites_only_once_the_new_container_can_be_made() {
     let play = Play::new().await;
     play.changes(CT, web(json!({"cores": 3}))).await;
     play.refuses(CT, web(json!({"force": true, "ostemplate": "local:vztmpl/gone.tar.zst"})), "gone.tar.zst").await;
+    for (more, words) in [
+        (json!({"mounts": {"mp0": "local-lvm:vm-100-disk-0,mp=/old"}}), "names a volume"),
+        (json!({"vmid": 100, "hostname": "other"}), "is called web"),
+        (json!({"node": "pve2"}), "not on pve2"),
+        (json!({"node": "pve2", "state": "absent"}), "not on pve2"),
+        (json!({"vmid": "", "state": "absent"}), "`vmid` must be a whole number"),
+    ] {
+        play.refuses(CT, web(with(more, json!({"force": true}))), words).await;
+    }
     assert_eq!(play.changes("proxmox.general9", web(json!({"force": true}))).await["vmid"], 100);
     assert_eq!((play.lab.names().await, play.option("web", "cores").await), (vec!["web".into()], "null".into()));
     play.changes(CT, json!({"vmid": 100, "state": "started"})).await;
