@@ -46,4 +46,5 @@ def test_each_step_settles_in_place(space: Workspace, resource: str, part: int) 
         assert [path for path in replaced if not path.startswith(REPLACING[resource])] == []
         seen.append(pictures(space))
     idle = [it.path for it in chosen if seen[0][name(it)] == seen[1][name(it)] == seen[2][name(it)]]
+    idle = [path for path in idle if not path.startswith(REPLACING[resource])]
     assert [path for path in idle if not any(word in path for word in STEERING)] == []

@@ -14,6 +14,8 @@ pub struct Goal {
     pub hard: bool,
     /// Whether a running guest is restarted for the changes that need it.
     pub restart: bool,
+    /// How long an apply lets a shutdown take before it pulls the plug. With none, it fails after Proxmox's minute.
+    pub force_after: Option<std::time::Duration>,
     /// Whether guests and disks are moved to where they are wanted.
     pub migrate: bool,
     /// Whether the disks that `unset` names are freed, and not only detached.
@@ -50,6 +52,7 @@ impl Goal {
             selection: Vec::new(),
             hard: false,
             restart: false,
+            force_after: None,
             migrate: false,
             delete_disks: false,
             rotate_secrets: false,

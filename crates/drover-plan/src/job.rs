@@ -120,6 +120,8 @@ pub(crate) struct Power {
     /// An earlier run may have left a shutdown under way.
     pub(crate) is_in_doubt: bool,
     pub(crate) is_hard: bool,
+    /// How long a shutdown may take before the plug is pulled. With none, it never is.
+    pub(crate) grace: Option<std::time::Duration>,
 }
 
 #[derive(Clone)]

@@ -103,8 +103,10 @@ pub(crate) async fn perform(
             return Ok(Vec::new());
         }
         Step::Shutdown { .. } if !client.is_running(&guest).await? => return Ok(Vec::new()),
-        Step::Shutdown { forcing } => {
-            let request = guest.request(Method::Post, &["status", "shutdown"]);
+        Step::Shutdown { forcing, timeout } => {
+            let request = guest
+                .request(Method::Post, &["status", "shutdown"])
+                .with_all(timeout.map(|it| ("timeout", it.as_secs())));
             return power::switch(engine, place, request.with_all(forcing.then_some(("forceStop", 1))), false).await;
         }
         Step::Stop { .. } => {

@@ -171,7 +171,7 @@ impl Obeying<'_> {
         let (told, lane) = match &deed {
             Deed::Step(step) => (words(place, step), step),
             Deed::Start(_) => (words(place, &Step::Start), &Step::Start),
-            Deed::Halt(told, _) => (Some((*told).to_owned()), &Step::Shutdown { forcing: false }),
+            Deed::Halt(told, _) => (Some((*told).to_owned()), &Step::Shutdown { forcing: false, timeout: None }),
             Deed::Task(told, _) | Deed::Cycle(told, ..) => (Some(told.clone()), &Step::Start),
         };
         let _room =

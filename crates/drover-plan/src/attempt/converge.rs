@@ -81,8 +81,11 @@ impl Turn<'_> {
     }
 
     fn stop(self, work: &Convergence) -> Option<Decision> {
-        let step =
-            if work.power.is_hard { Step::Stop { was_running: true } } else { Step::Shutdown { forcing: false } };
+        let step = if work.power.is_hard {
+            Step::Stop { was_running: true }
+        } else {
+            Step::Shutdown { forcing: work.power.grace.is_some(), timeout: work.power.grace }
+        };
         self.once(Milestone::Stopped, step).filter(|_| self.progress.is_running)
     }
 

@@ -114,6 +114,7 @@ pub enum Step {
     /// `forcing` pulls the plug if the guest ignores the request.
     Shutdown {
         forcing: bool,
+        timeout: Option<std::time::Duration>,
     },
     /// Unless the guest `was_running` when last seen, it is asked first.
     Stop {

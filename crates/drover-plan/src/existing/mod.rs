@@ -125,7 +125,14 @@ impl<'a> Planner<'a> {
         // With `freeze` a VM is meant to be paused once it has started.
         let is_frozen = found.config.active("freeze") == Some("1");
         let resumes = guest.wants(State::Running) && was_running && !is_frozen && view.is_paused(found.listed);
-        Power { was_running, wanted, resumes, is_in_doubt: found.mark.owes(RESTART), ..Power::default() }
+        Power {
+            was_running,
+            wanted,
+            resumes,
+            is_in_doubt: found.mark.owes(RESTART),
+            grace: self.context.goal.force_after,
+            ..Power::default()
+        }
     }
 
     fn membership(

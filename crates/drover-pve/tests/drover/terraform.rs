@@ -54,7 +54,11 @@ async fn connect(handshake: &str, own: &CertifiedKey<KeyPair>) -> SendRequest<Fu
     roots.add(STANDARD_NO_PAD.decode(parts[5]).unwrap().into()).unwrap();
     let key = PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
     let config =
-        ClientConfig::builder_with_provider(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into()).with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_client_auth_cert(vec![own.cert.der().clone()], key);
+        ClientConfig::builder_with_provider(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_client_auth_cert(vec![own.cert.der().clone()], key);
     let stream = tokio::net::TcpStream::connect(parts[3]).await.unwrap();
     stream.set_nodelay(true).unwrap();
     let connector = tokio_rustls::TlsConnector::from(Arc::new(config.unwrap()));

@@ -129,7 +129,7 @@ impl<'a> Job<'a> {
         )
     }
 
-    fn shutdown_time(&self) -> Duration {
+    pub(super) fn shutdown_time(&self) -> Duration {
         Duration::from_secs(self.value.count("timeout_shutdown_vm").or(self.value.count("timeout_delete")).unwrap_or(1))
     }
 

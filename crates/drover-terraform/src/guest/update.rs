@@ -46,6 +46,7 @@ impl Job<'_> {
             wanted.state = Some(origins.at("started", if self.is_to_run() { State::Running } else { State::Stopped }));
         }
         let mut goal = Goal::apply();
+        goal.force_after = Some(self.shutdown_time());
         (goal.migrate, goal.rotate_secrets) = (true, !prior.is_null() && changes.options.contains_key("cipassword"));
         let plan = self.plan(&wanted, &goal).await?;
         let is_held_up = plan.diagnostics.iter().any(|it| HELD_UP.contains(&it.code));

@@ -43,7 +43,14 @@ pub(super) fn read(special: Special, block: &Block, seen: &Seen, prior: &Value, 
             ("path_in_datastore", name.into()),
             ("file_format", format_of(name).into()),
         ],
-        Special::RootDisk => vec![("datastore_id", storage.into()), ("path_in_datastore", volume.as_str().into())],
+        Special::RootDisk => {
+            let replicates = seen.get("rootfs.replicate").map_or(prior.is_on("replicate"), |it| it == "1");
+            vec![
+                ("datastore_id", storage.into()),
+                ("path_in_datastore", volume.as_str().into()),
+                ("replicate", replicates.into()),
+            ]
+        }
         Special::Cdrom => vec![("file_id", volume.as_str().into())],
         Special::Firmware => {
             let has_keys = seen.get("efidisk0.pre-enrolled-keys").is_some_and(|it| it == "1");
@@ -122,6 +129,10 @@ impl Writer<'_> {
             }
             Special::RootDisk => {
                 self.put("rootfs", "storage", entry.text("datastore_id"), "datastore_id");
+                // bpg's default is false, and yet leaves a new container's replication on.
+                if !self.wishes.is_new {
+                    self.put("rootfs", "replicate", &entry.get("replicate").spelled(), "replicate");
+                }
                 // As in bpg, the usual size asks nothing of a larger one.
                 let is_larger = self.seen.size("rootfs").is_some_and(|size| size.bytes() > USUAL_ROOT * GIB);
                 if entry.count("size") != Some(USUAL_ROOT) || !is_larger || !self.wishes.is_new {

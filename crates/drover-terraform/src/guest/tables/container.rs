@@ -94,7 +94,7 @@ fn devices() -> Vec<Block> {
         switch("acl").or(false).to("rootfs.acl"),
         list("mount_options").to("rootfs.mountoptions").spelled(Joined(';')).compared(same_set),
         switch("quota").or(false).to("rootfs.quota"),
-        switch("replicate").or(false).to("rootfs.replicate"),
+        switch("replicate").or(false),
     ];
     let mount = [
         text("path")
