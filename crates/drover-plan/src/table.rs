@@ -141,7 +141,8 @@ fn hotplug_is_live(change: &Transition) -> bool {
 }
 
 fn agent_is_live(change: &Transition) -> bool {
-    change.is_edit() && change.changed.iter().all(|name| name == "fstrim_cloned_disks")
+    // To Perl a stored `0` is no value.
+    change.old != Some("0") && change.is_edit() && change.changed.iter().all(|name| name == "fstrim_cloned_disks")
 }
 
 fn drive_is_live(change: &Transition) -> bool {
