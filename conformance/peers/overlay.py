@@ -44,7 +44,7 @@ class Controller:
         login = {"api_host": HOST, "api_port": self.sim.port, "api_user": self.sim.user}
         group = f"group/{collection or COLLECTIONS[self.generation]}.proxmox"
         steps = [task | {"register": f"r{number}", "ignore_errors": True} for number, task in enumerate(tasks)]
-        results = f"{{{{ [{', '.join(step['register'] for step in steps)}] | to_json }}}}"
+        results = f"{{{{ [{', '.join(f'r{number}' for number in range(len(steps)))}] | to_json }}}}"
         saving = {
             "copy": {"content": results, "dest": str(self.folder / "results")},
             "check_mode": False,

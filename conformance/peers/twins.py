@@ -13,7 +13,9 @@ DRAWN = re.compile(r"BC:24:11(:[0-9A-F]{2}){3}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9
 def steady(value: Any) -> Any:
     """A property string becomes its sorted parts."""
     if isinstance(value, dict):
-        return {key: steady(inner) for key, inner in value.items() if key not in PASSING and (key, inner) != ("template", 0)}
+        return {
+            key: steady(inner) for key, inner in value.items() if key not in PASSING and (key, inner) != ("template", 0)
+        }
     if isinstance(value, list):
         return [steady(item) for item in value]
     if isinstance(value, str):

@@ -27,7 +27,7 @@ VALUES: dict[str, tuple[Any, Any]] = {
     "cpu.type": ("host", "x86-64-v2-AES"),
     "cpus": ("0", "0-0"),
     "datastore_id": ("ceph", "local"),
-    "description": ("Ünï \"code\"\nand lines\n", "50% #2"),
+    "description": ('Ünï "code"\nand lines\n', "50% #2"),
     "device_passthrough.path": ("/dev/net/tun", "/dev/fuse"),
     "discard": ("on", "ignore"),
     "disk.interface": ("scsi1", "virtio0"),

@@ -11,10 +11,26 @@ from providers.workspace import CT, VM, Workspace, hcl
 # Setting or changing one of these takes a new guest. No other may.
 REPLACING = {
     VM: ("clone.", "template", "vm_id"),
-    CT: ("clone.", "template", "vm_id", "unprivileged", "operating_system.template_file_id", "initialization.user_account."),
+    CT: (
+        "clone.",
+        "template",
+        "vm_id",
+        "unprivileged",
+        "operating_system.template_file_id",
+        "initialization.user_account.",
+    ),
 }
 # These only steer the provider, and so leave no trace on the cluster.
-STEERING = ("timeout_", "wait_for_ip", "agent.timeout", "migrate", "reboot", "_on_destroy", "mac_addresses", "clone.retries")
+STEERING = (
+    "timeout_",
+    "wait_for_ip",
+    "agent.timeout",
+    "migrate",
+    "reboot",
+    "_on_destroy",
+    "mac_addresses",
+    "clone.retries",
+)
 PARTS = 2
 
 
@@ -23,7 +39,9 @@ def pictures(space: Workspace) -> dict[str, Any]:
 
     def picture(row: Any) -> Any:
         config = space.sim.api.get(f"/nodes/{row['node']}/{row['id']}/config", current=1)
-        return steady([row["node"], row.get("pool"), row["status"], row["vmid"], config.get("smbios1", "").split("-"), config])
+        return steady(
+            [row["node"], row.get("pool"), row["status"], row["vmid"], config.get("smbios1", "").split("-"), config]
+        )
 
     return {name: picture(rows[it["vm_id"]]) for name, it in space.state().items()}
 

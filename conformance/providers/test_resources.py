@@ -139,7 +139,9 @@ def test_create_update_import_and_destroy(space: Workspace, cluster: Cluster) ->
     assert said.count("Warning:") == 1, said
     state = space.state()
     config = cluster.config(state["vm"]["vm_id"])
-    assert {key: config[key] for key in ("cores", "cpu", "memory", "balloon", "onboot", "serial0", "boot", "ipconfig1")} == {
+    assert {
+        key: config[key] for key in ("cores", "cpu", "memory", "balloon", "onboot", "serial0", "boot", "ipconfig1")
+    } == {
         **{"cores": 2, "cpu": "qemu64", "memory": "3072", "balloon": 0, "onboot": 1, "serial0": "socket"},
         **{"boot": "order=ide3;scsi0;net0", "ipconfig1": "ip=192.0.2.10/24"},
     }
@@ -182,13 +184,25 @@ def test_data_sources(space: Workspace) -> None:
     state = space.state()
     assert [(it["vm_id"], it["template"]) for it in state["vms"]["vms"]] == [(9001, True)]
     assert [it["name"] for it in state["cts"]["containers"]] == ["base-1", "base-2"]
-    assert (state["vm"]["name"], state["nodes"]["names"], state["nodes"]["cpu_count"][0]) == ("model-1", ["pve1", "pve2", "pve3"], 256)
-    assert [(it["id"], it["shared"], it["space_total"]) for it in state["stores"]["datastores"]] == [("local", False, 10 * 2**40)]
-    assert (state["file"]["id"], state["file"]["file_size"], state["version"]["release"][0]) == ("local:iso/a.iso", 2**20, "9")
+    assert (state["vm"]["name"], state["nodes"]["names"], state["nodes"]["cpu_count"][0]) == (
+        "model-1",
+        ["pve1", "pve2", "pve3"],
+        256,
+    )
+    assert [(it["id"], it["shared"], it["space_total"]) for it in state["stores"]["datastores"]] == [
+        ("local", False, 10 * 2**40)
+    ]
+    assert (state["file"]["id"], state["file"]["file_size"], state["version"]["release"][0]) == (
+        "local:iso/a.iso",
+        2**20,
+        "9",
+    )
 
 
 def test_thirty_guests_at_once_and_their_refresh(space: Workspace, cluster: Cluster) -> None:
-    space.apply(f'resource "{VM}" "vm" {{\n count = 30\n node_name = "pve1"\n clone {{ vm_id = 9000 }}\n}}', "-parallelism=30")
+    space.apply(
+        f'resource "{VM}" "vm" {{\n count = 30\n node_name = "pve1"\n clone {{ vm_id = 9000 }}\n}}', "-parallelism=30"
+    )
     assert sorted(cluster.guests())[:31] == [*range(100, 130), 9001]
     before = len(space.requests())
     space.is_settled()
@@ -221,7 +235,8 @@ def test_logins_and_endpoints(space: Workspace) -> None:
     space.variables |= {"PROXMOX_VE_PASSWORD": "wrong canary", "DROVER_CA": ""}
 
     def text(login: str) -> str:
-        return f'provider "proxmox" {{\n endpoint = "{space.sim.url}/api2/json"\n {login}\n}}\ndata "proxmox_version" "it" {{}}'
+        provider = f'provider "proxmox" {{\n endpoint = "{space.sim.url}/api2/json"\n {login}\n}}\n'
+        return provider + 'data "proxmox_version" "it" {}'
 
     assert space.sim.fingerprint in space.refuses(text(""))
     assert "canary" not in (said := space.refuses(text("insecure = true")))

@@ -11,21 +11,27 @@ FLAGS = ("required", "optional", "computed", "sensitive", "deprecated")
 
 def kind(attribute: Any) -> Any:
     shape = ["object", {name: kind(it) for name, it in attribute.get("attributes", {}).items()}]
-    return {'"object"': shape, '["list", "object"]': ["list", shape]}.get(json.dumps(attribute["type"]), attribute["type"])
+    return {'"object"': shape, '["list", "object"]': ["list", shape]}.get(
+        json.dumps(attribute["type"]), attribute["type"]
+    )
 
 
 def attributes(block: Any) -> Any:
     def described(it: Any) -> Any:
         nesting = "single" if it["type"] == "object" else "list"
         nested = {"nested_type": {"attributes": attributes(it), "nesting_mode": nesting}}
-        return (nested if it.get("nested_attribute") else {"type": kind(it)}) | {flag: True for flag in FLAGS if it.get(flag)}
+        return (nested if it.get("nested_attribute") else {"type": kind(it)}) | {
+            flag: True for flag in FLAGS if it.get(flag)
+        }
 
     return {name: described(it) for name, it in block.get("attributes", {}).items()}
 
 
 def expected(block: Any) -> Any:
     def nested(it: Any) -> Any:
-        return {"nesting_mode": it["nesting"], "block": expected(it)} | {key: it[key] for key in ["max_items"] if key in it}
+        return {"nesting_mode": it["nesting"], "block": expected(it)} | {
+            key: it[key] for key in ["max_items"] if key in it
+        }
 
     blocks = {name: nested(it) for name, it in block.get("blocks", {}).items()}
     parts = {"attributes": attributes(block), "block_types": blocks, "deprecated": block.get("deprecated")}
@@ -38,7 +44,9 @@ def types(section: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    return {key: plain(it) for key, it in value.items() if key != "description_kind"} if isinstance(value, dict) else value
+    return (
+        {key: plain(it) for key, it in value.items() if key != "description_kind"} if isinstance(value, dict) else value
+    )
 
 
 def test_the_schema_is_bpgs(space: Workspace) -> None:

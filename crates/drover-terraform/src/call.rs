@@ -47,9 +47,10 @@ pub(crate) struct Memory {
     pub(crate) is_imported: bool,
     /// The arguments that an imported guest's configuration had at its last apply.
     pub(crate) named: BTreeSet<String>,
-    /// The `node_name` that was last asked for.
-    pub(crate) node: Option<String>,
-    /// A guest's UUID or first MAC.
+    /// The `node_name` that was last applied, and those that the guest has had since. To name one of them is no edit.
+    pub(crate) nodes: BTreeSet<String>,
+    pub(crate) is_protected: bool,
+    /// A guest's UUID or first MAC, which is empty if it has neither.
     pub(crate) identity: Option<String>,
     /// What a download's server said of it: the URL, the name and the size.
     pub(crate) download: Option<(String, String, Option<u64>)>,

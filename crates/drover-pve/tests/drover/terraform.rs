@@ -126,7 +126,7 @@ impl Kept {
     }
 
     #[track_caller]
-    fn is_sound(self) -> Self {
+    fn without_errors(self) -> Self {
         assert!(!self.said.contains("error: "), "{}", self.said);
         self
     }
@@ -197,7 +197,7 @@ impl Bridge {
     }
 
     async fn apply(&self, name: &str, kept: &Kept, config: &Value) -> Kept {
-        let plan = self.plan(name, kept, config).await.is_sound();
+        let plan = self.plan(name, kept, config).await.without_errors();
         let change = Change {
             name: name.to_owned(),
             prior: encoded(&kept.state),
@@ -213,8 +213,8 @@ impl Bridge {
 
     /// Asserts that a refresh leads to an empty plan.
     async fn is_settled(&self, name: &str, kept: &Kept, config: &Value) -> Kept {
-        let read = self.read(name, kept).await.is_sound();
-        assert_eq!(self.plan(name, &read, config).await.is_sound().state, read.state);
+        let read = self.read(name, kept).await.without_errors();
+        assert_eq!(self.plan(name, &read, config).await.without_errors().state, read.state);
         read
     }
 }

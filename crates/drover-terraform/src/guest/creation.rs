@@ -71,13 +71,14 @@ impl Job<'_> {
         let report = self.attempt(&plan).await?;
         let made = report.vmid.filter(|_| report.exists == Some(true));
         let planned = self.value.clone().with("id", made.map(|it| it.to_string())).with("vm_id", made);
+        self.call.provider.resumed.borrow_mut().extend(made.filter(|_| presence == Presence::Resumed));
         self.call.partial.replace(made.map(|_| planned.clone()));
         self.judge(plan.guests.first(), &report)?;
 
         let (vmid, planned) = (made.unwrap_or_default(), with_boot_order(planned));
         let job = Job::new(self.call, self.kind, &planned);
         let (guest, seen) = job.look_again(vmid).await?;
-        self.call.memory.borrow_mut().identity = seen.identity();
+        self.call.memory.borrow_mut().identity = Some(seen.identity());
         job.converge(&NULL, guest, seen).await?;
         if planned.is_on("reboot") && planned.is_on("started") && !planned.is_on("template") {
             job.order(&job.look_again(vmid).await?.0, Order::Reboot).await?;

@@ -63,7 +63,7 @@ impl<'a> Job<'a> {
         let (Sight::Guest(_, seen), known) = (&sight, self.call.memory.borrow().identity.clone()) else {
             return Ok(sight);
         };
-        if known.is_some() && known != seen.identity() && name_of(state) != seen.name() {
+        if known.is_some_and(|known| known != seen.identity()) && name_of(state) != seen.name() {
             let detail = format!("It is called `{}`, and has another UUID or MAC. It is left alone.", seen.name());
             self.call.say(Problem::warning(format!("VMID {vmid} now belongs to another guest"), detail));
             return Ok(Sight::Gone);

@@ -66,10 +66,11 @@ impl Resource for Guests {
         let mut found = reading::state(&job.schema, &guest, &seen, state);
         addresses::add(call, &guest, &seen, false, &mut found).await?;
         let mut memory = call.memory.borrow_mut();
-        memory.identity = seen.identity();
-        if memory.node.is_none() && !memory.is_imported {
-            memory.node = Some(state.text("node_name").to_owned());
-        }
+        memory.identity = Some(seen.identity());
+        memory.is_protected = seen.get("protection").is_some_and(|it| it == "1");
+        memory.nodes.extend(
+            [state.text("node_name"), guest.node.as_str()].into_iter().filter(|it| !it.is_empty()).map(Into::into),
+        );
         Ok(Some(found))
     }
 
@@ -94,6 +95,7 @@ impl Resource for Guests {
         let job = Job::new(call, self.0, state);
         call.provider.forget_guests();
         let guest = match job.look_for(state).await? {
+            Sight::Guest(guest, _) if call.provider.resumed.borrow().contains(&guest.vmid) => return Ok(()),
             Sight::Guest(guest, _) => guest,
             Sight::Gone => return Ok(()),
             Sight::OutOfReach(problem) => return Err(problem),

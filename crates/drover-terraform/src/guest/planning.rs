@@ -43,8 +43,15 @@ pub(super) async fn of_new(call: &Call<'_>, kind: GuestKind, planned: &mut Value
         planned.set("vm_id", Value::Unknown);
     }
     call.provider.foreseen.borrow_mut().extend(vmid_at(planned, "vm_id").map(|it| it.to_string()));
-    let is_replacing = std::mem::take(&mut *call.memory.borrow_mut()).node.is_some();
-    call.memory.borrow_mut().node = Some(planned.text("node_name").to_owned());
+    let forerunner = call.memory.take();
+    let is_replacing = !forerunner.nodes.is_empty();
+    if forerunner.is_protected {
+        return Err(Problem::error(
+            "The guest is protected, and is not replaced",
+            "If this really is meant, turn `protection` off first.",
+        ));
+    }
+    call.memory.borrow_mut().nodes = [planned.text("node_name").to_owned()].into();
     let job = Job::new(call, kind, planned);
     let source = planned.get("clone.vm_id").spelled();
     let is_foreseen = |it: &String| call.provider.foreseen.borrow().contains(it);
@@ -95,7 +102,7 @@ pub(super) async fn of_existing(
     keep_its_node(call, &guest, prior, planned).await?;
     let [causes, doubts] =
         [false, true].map(|doubts| replacement::causes(kind, &schema, &call.memory.borrow(), prior, planned, doubts));
-    call.memory.borrow_mut().node = Some(config.text("node_name").to_owned());
+    call.memory.borrow_mut().nodes = [config.text("node_name").to_owned()].into();
     if !causes.is_empty() {
         proposal.replaces = causes.iter().map(|(name, _)| *name).collect();
         return warn_of_replacement(call, &guest, &seen, &causes);
@@ -158,7 +165,7 @@ async fn keep_its_node(call: &Call<'_>, guest: &Guest, prior: &Value, planned: &
         return Ok(());
     }
     let memory = call.memory.borrow().clone();
-    let is_edited = memory.node.as_ref().map_or(!memory.is_imported, |asked| *asked != wanted);
+    let is_edited = !memory.nodes.contains(&wanted) && (!memory.is_imported || !memory.named.is_empty());
     let status = call.fetch(&guest.reference().request(Method::Get, &["status", "current"])).await?.unwrap_or_default();
     let is_managed = status.count("ha.managed").is_some();
     if !is_edited || is_managed && guest.kind == GuestKind::Qemu {

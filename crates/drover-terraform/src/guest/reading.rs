@@ -46,7 +46,10 @@ fn id_map(line: &str) -> Option<Value> {
 pub(super) fn is_inherited(block: &Block, attribute: &Attribute, value: &Value) -> bool {
     let is_default = value.is_null()
         || attribute.satisfies(value, &attribute.default) && attribute.satisfies(&attribute.default, value);
-    block.name.is_empty() && is_default && !attribute.is_computed && !attribute.name.ends_with("on_boot")
+    ["", "user_account", "dns"].contains(&block.name)
+        && is_default
+        && !attribute.is_computed
+        && !attribute.name.ends_with("on_boot")
 }
 
 impl Reader<'_> {
@@ -73,6 +76,9 @@ impl Reader<'_> {
                 && (!held.is_zero() || found.is_zero() && !attribute.is_computed);
             if !(attribute.counts)(&entry) {
                 entry.set(attribute.name, kept(attribute));
+            } else if attribute.is_computed && held.is_null() && [Value::from(""), 0.into()].contains(found) {
+                // A configuration that is generated from this must be valid.
+                entry.set(attribute.name, Value::Null);
             } else if is_as_held && !(held.is_null() && (self.is_import || !attribute.default.is_null())) {
                 entry.set(attribute.name, held.clone());
             }

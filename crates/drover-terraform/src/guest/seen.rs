@@ -148,8 +148,8 @@ impl Seen {
     }
 
     /// What Proxmox draws for each guest, and keeps through a move or a restore.
-    pub(super) fn identity(&self) -> Option<String> {
-        self.get("smbios1.uuid").or(self.macs().into_iter().next())
+    pub(super) fn identity(&self) -> String {
+        self.get("smbios1.uuid").or(self.macs().into_iter().next()).unwrap_or_default()
     }
 
     pub(super) fn without(mut self, slots: &[String]) -> Self {

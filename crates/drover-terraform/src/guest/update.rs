@@ -147,7 +147,7 @@ impl Job<'_> {
     pub(super) async fn conclude(&self, vmid: u32) -> Outcome<Value> {
         let (guest, seen) = self.look_again(vmid).await?;
         let mut state = reading::state(&self.schema, &guest, &seen, self.value);
-        self.call.memory.borrow_mut().identity = seen.identity();
+        self.call.memory.borrow_mut().identity = Some(seen.identity());
         if ["ipv4_addresses", "mac_addresses", "ipv4"].iter().any(|name| self.value.get(name).is_unknown()) {
             addresses::add(self.call, &guest, &seen, true, &mut state).await?;
         }

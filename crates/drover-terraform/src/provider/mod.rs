@@ -34,14 +34,16 @@ pub(crate) struct Provider {
     pub(crate) stop: CancellationToken,
     /// The pools, VMIDs and files that this run has planned to make, so that nothing is said to lack them.
     pub(crate) foreseen: RefCell<BTreeSet<String>>,
+    /// The guests that an earlier run began and this one went on with. The state may also have them as tainted.
+    pub(crate) resumed: RefCell<BTreeSet<u32>>,
     /// The names and VMIDs of the guests that this process has begun.
     pub(crate) begun: tokio::sync::Mutex<BTreeSet<String>>,
 }
 
 impl Provider {
     pub(crate) fn new(surroundings: Surroundings) -> Self {
-        let (configured, guests, stop, foreseen, begun) = Default::default();
-        Self { surroundings, configured, guests, stop, foreseen, begun }
+        let (configured, guests, stop, foreseen, resumed, begun) = Default::default();
+        Self { surroundings, configured, guests, stop, foreseen, resumed, begun }
     }
 
     /// With a value that is not known yet, it stays as it is. Terraform asks again before it applies.

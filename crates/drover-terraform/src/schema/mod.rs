@@ -156,13 +156,18 @@ impl Block {
 
     /// For each of `wanted`, the position of the entry of `stored` that it is.
     pub(crate) fn pairs(&self, stored: &[Value], wanted: &[Value]) -> Vec<Option<usize>> {
-        let mut free: Vec<(usize, &Value)> = stored.iter().enumerate().collect();
-        let mut take = |is_it: &dyn Fn(&Value) -> bool| Some(free.remove(free.iter().position(|(_, it)| is_it(it))?).0);
-        let alike: Vec<_> = wanted.iter().map(|entry| take(&|it| self.are_alike(it, entry))).collect();
+        let mut free: Vec<usize> = (0..stored.len()).collect();
+        let mut take = |is_it: &dyn Fn(usize) -> bool| Some(free.remove(free.iter().position(|at| is_it(*at))?));
+        let alike: Vec<_> =
+            wanted.iter().map(|entry| take(&|at| stored.get(at).is_some_and(|it| self.are_alike(it, entry)))).collect();
+        // One that has only been renamed is still in its place.
         let may_be_renamed = |entry: &Value| {
             matches!(self.slot, Slot::Sought(_)) || self.identifiers().iter().any(|name| entry.get(name).is_unknown())
         };
-        alike.into_iter().zip(wanted).map(|(found, entry)| found.or_else(|| take(&|_| may_be_renamed(entry)))).collect()
+        let entries = alike.into_iter().zip(wanted).enumerate();
+        entries
+            .map(|(position, (found, entry))| found.or_else(|| take(&|at| at == position && may_be_renamed(entry))))
+            .collect()
     }
 
     /// The entry of `stored` that each of `wanted` is, or null.

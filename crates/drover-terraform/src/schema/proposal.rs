@@ -69,7 +69,15 @@ impl Proposal {
     }
 
     fn entries(&mut self, block: &Block, rules: &Rules, held: &[Value], written: &[Value], path: &str) -> Value {
-        let (pairs, mut entries) = (block.pairs(held, written), Vec::new());
+        let is_spared = |position, entry: &Value| rules.spares(&format!("{path}{}.", block.label(entry, position)));
+        let may_be = |at: usize, entry| held.get(at).is_some_and(|it| block.are_alike(it, entry) || !is_spared(at, it));
+        let pairs: Vec<_> = block
+            .pairs(held, written)
+            .into_iter()
+            .zip(written)
+            .map(|(pair, entry)| pair.filter(|at| may_be(*at, entry)))
+            .collect();
+        let mut entries = Vec::new();
         for (position, (entry, pair)) in written.iter().zip(&pairs).enumerate() {
             let path = format!("{path}{}.", block.label(entry, position));
             entries.push(self.object(block, rules, pair.and_then(|at| held.get(at)).unwrap_or(&NULL), entry, &path));
@@ -79,7 +87,7 @@ impl Proposal {
             _ if pairs.contains(&Some(position)) => false,
             [] if block.is_attribute => false,
             [] if block.is_computed || !rules.is_clone && held.iter().all(|it| block.is_plain(it)) => true,
-            _ => rules.spares(&format!("{path}{}.", block.label(entry, position))),
+            _ => is_spared(position, entry),
         };
         entries.extend(held.iter().enumerate().filter(stays).map(|(_, entry)| entry.clone()));
         let is_only_reordered = entries.len() == held.len() && held.iter().all(|entry| entries.contains(entry));

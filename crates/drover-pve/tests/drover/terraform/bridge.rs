@@ -21,9 +21,9 @@ async fn a_guest_is_validated_made_imported_and_destroyed() {
         bridge.call("ValidateResourceConfig", Configuration { name: VM.to_owned(), config: encoded(&config) }).await;
     assert_eq!(verdict.diagnostics, []);
     let preview = json!({"name": UNKNOWN, "node_name": "pve1", "disk": UNKNOWN, "cpu": [{"cores": UNKNOWN}]});
-    assert_eq!(bridge.plan(VM, &Kept::default(), &preview).await.is_sound().state["cpu"][0]["cores"], UNKNOWN);
+    assert_eq!(bridge.plan(VM, &Kept::default(), &preview).await.without_errors().state["cpu"][0]["cores"], UNKNOWN);
 
-    let made = bridge.apply(VM, &Kept::default(), &config).await.is_sound();
+    let made = bridge.apply(VM, &Kept::default(), &config).await.without_errors();
     bridge.is_settled(VM, &made, &config).await;
     let imported: Imported =
         bridge.call("ImportResourceState", Import { name: VM.to_owned(), id: "pve1/100".to_owned() }).await;
@@ -32,7 +32,7 @@ async fn a_guest_is_validated_made_imported_and_destroyed() {
     let listed: State =
         bridge.call("ReadDataSource", Configuration { name: format!("{VM}s"), config: encoded(&json!({})) }).await;
     assert_eq!(Kept::of(listed.state, Vec::new(), &[]).state["vms"][0]["vm_id"], 100);
-    assert!(bridge.apply(VM, &made, &Value::Null).await.is_sound().state.is_null());
+    assert!(bridge.apply(VM, &made, &Value::Null).await.without_errors().state.is_null());
     assert!(bridge.lab.names().await.is_empty());
 }
 
@@ -60,7 +60,7 @@ async fn only_its_starter_is_served_and_only_that_ends_it() {
     let stranger = connect(&bridge.handshake, &identity()).await;
     assert!(send::<Schemas>(stranger, "tfplugin6.Provider/GetProviderSchema", ()).await.is_err());
     bridge.process.signal(rustix::process::Signal::INT);
-    bridge.apply(VM, &Kept::default(), &json!({"node_name": "pve1"})).await.is_sound();
+    bridge.apply(VM, &Kept::default(), &json!({"node_name": "pve1"})).await.without_errors();
     send::<()>(bridge.sender, "plugin.GRPCController/Shutdown", ()).await.unwrap();
     assert_eq!(bridge.process.end().await.exits(0).stderr, "");
     bridge.lab.run("terraform serve").await.refuses(2, "this is a provider");

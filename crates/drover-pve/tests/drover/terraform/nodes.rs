@@ -43,7 +43,7 @@ async fn a_snippet_keeps_its_name_and_a_changed_host_key_is_refused() {
     let (sshd, bridge) = node(json!({})).await;
     let name = "it's $(touch x).yaml";
     assert_eq!(
-        bridge.apply(FILE, &Kept::default(), &snippet(name)).await.is_sound().state["id"],
+        bridge.apply(FILE, &Kept::default(), &snippet(name)).await.without_errors().state["id"],
         format!("local:snippets/{name}")
     );
     assert_eq!(
@@ -72,7 +72,7 @@ async fn a_password_works_through_a_socks_proxy() {
         tokio::io::copy_bidirectional(&mut client, &mut server).await.ok();
     };
     let (nothing, config) = (Kept::default(), snippet("a.yaml"));
-    tokio::join!(bridge.apply(FILE, &nothing, &config), relay).0.is_sound();
+    tokio::join!(bridge.apply(FILE, &nothing, &config), relay).0.without_errors();
     assert_eq!(sshd.read("a.yaml"), "ünï\n");
 }
 
@@ -93,7 +93,7 @@ async fn a_file_id_is_imported_by_the_node_before_the_first_start() {
         std::io::Write::write_all(&mut done, b"\n").unwrap();
     };
     let (nothing, config) = (Kept::default(), disk("local:iso/a.img".into()));
-    let made = tokio::join!(bridge.apply(VM, &nothing, &config), importing).0.is_sound();
+    let made = tokio::join!(bridge.apply(VM, &nothing, &config), importing).0.without_errors();
     assert_eq!(
         sshd.read("qm.log"),
         format!("set 100 --virtio0 local-lvm:0,import-from={}\n", sshd.path("a.img").display())
@@ -102,7 +102,9 @@ async fn a_file_id_is_imported_by_the_node_before_the_first_start() {
     assert_eq!([&stored["virtio0"], &stored["boot"]], ["local-lvm:vm-100-disk-0,discard=on,size=20G", "order=virtio0"]);
     bridge.is_settled(VM, &made, &config).await;
     assert!(bridge.plan(VM, &made, &disk("local:iso/b.img".into())).await.says("vm-100-disk-0 (20G)").replaces);
-    bridge.is_settled(VM, &bridge.apply(VM, &made, &disk(Value::Null)).await.is_sound(), &disk(Value::Null)).await;
+    bridge
+        .is_settled(VM, &bridge.apply(VM, &made, &disk(Value::Null)).await.without_errors(), &disk(Value::Null))
+        .await;
 }
 
 #[tokio::test]
@@ -117,7 +119,7 @@ async fn id_maps_are_set_changed_and_removed_above_the_snapshots() {
         let maps: Value =
             hosts.iter().map(|host| json!({"type": "gid", "container_id": 0, "host_id": host, "size": 1})).collect();
         let config = json!({"node_name": "pve1", "disk": [{"datastore_id": "local-lvm"}], "operating_system": [{"template_file_id": OS_TEMPLATE}], "idmap": maps});
-        kept = bridge.apply(CT, &kept, &config).await.is_sound();
+        kept = bridge.apply(CT, &kept, &config).await.without_errors();
         assert_eq!(sshd.read("100.conf"), format!("{lines}{rest}"));
     }
     assert_eq!(bridge.lab.writes().iter().filter(|it| it.path.ends_with("/reboot")).count(), 2);

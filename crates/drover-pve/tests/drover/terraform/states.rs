@@ -8,7 +8,7 @@ const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsab
 async fn opened(bridge: &Bridge, name: &str, state: &str) -> Kept {
     let upgrade = Upgrade { name: name.to_owned(), version: 0, stored: Some(StoredState { json: state.into() }) };
     let upgraded: State = bridge.call("UpgradeResourceState", upgrade).await;
-    Kept::of(upgraded.state, b"null".to_vec(), &upgraded.diagnostics).is_sound()
+    Kept::of(upgraded.state, b"null".to_vec(), &upgraded.diagnostics).without_errors()
 }
 
 fn pairs(text: &str) -> Vec<(&str, &str)> {
@@ -53,9 +53,22 @@ async fn a_container_of_bpgs_has_an_empty_plan_and_grows_in_place() {
     });
     let kept = bridge.is_settled(CT, &opened(&bridge, CT, include_str!("bpg-container.json")).await, &config).await;
     config["mount_point"][0]["size"] = "20G".into();
-    bridge.is_settled(CT, &bridge.apply(CT, &kept, &config).await.is_sound(), &config).await;
+    bridge.is_settled(CT, &bridge.apply(CT, &kept, &config).await.without_errors(), &config).await;
     assert_eq!(
         bridge.lab.writes().iter().map(|it| it.path.as_str()).collect::<Vec<_>>(),
         ["/nodes/pve1/lxc/100/resize"]
     );
+}
+
+/// The sample is an imported VM's, which must go on keeping what its configuration never named.
+#[tokio::test]
+async fn a_private_state_of_version_1_still_counts() {
+    let bridge = Bridge::new().await;
+    bridge.lab.by_hand("POST", "/nodes/pve1/qemu", &pairs("vmid=100 name=web cores=2 memory=768")).await;
+    let kept = Kept {
+        private: include_bytes!("../frozen/terraform-private-1.json").to_vec(),
+        ..opened(&bridge, VM, include_str!("bpg-vm.json")).await
+    };
+    let planned = bridge.plan(VM, &bridge.read(VM, &kept).await, &json!({"node_name": "pve1"})).await.without_errors();
+    assert_eq!((&planned.state["cpu"], &planned.state["memory"][0]["dedicated"]), (&json!([]), &json!(768)));
 }

@@ -73,8 +73,14 @@ pub(super) fn blocks() -> Vec<Block> {
             .device("{}", Slot::Named("interface", &["ide", "sata", "scsi"]))
             .special(Special::Cdrom)
             .found(Discovery::OnImport),
-        single("efi_disk", efi).device("efidisk0", Slot::Inherited).special(Special::Firmware),
-        single("tpm_state", tpm).device("tpmstate0", Slot::Inherited).special(Special::Firmware),
+        single("efi_disk", efi)
+            .device("efidisk0", Slot::Inherited)
+            .special(Special::Firmware)
+            .found(Discovery::OnImport),
+        single("tpm_state", tpm)
+            .device("tpmstate0", Slot::Inherited)
+            .special(Special::Firmware)
+            .found(Discovery::OnImport),
         cloud_init(),
     ]
 }
