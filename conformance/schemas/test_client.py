@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -20,7 +21,7 @@ NEWER_PROPERTIES = (".idmap", ".host-tunnel", "efidisk0.ms-cert", "cpu.level")
 
 def run_suites(log: Path, suites: list[str], release: int, *skipped: str) -> None:
     command = ["cargo", "test", "--workspace", "--locked", "--quiet", *(f"--test={suite}" for suite in suites)]
-    # Two of these log nothing, and the third sends invalid values on purpose.
+    # These log nothing.
     command += ["--", *(f"--skip={module}::" for module in ("survival", "crowds", "leniency", *skipped))]
     environment = os.environ | {"DROVER_TEST_TRAFFIC": str(log), "DROVER_TEST_RELEASE": str(release)}
     ended = subprocess.run(command, cwd=places.ROOT, env=environment, check=False)
@@ -30,7 +31,11 @@ def run_suites(log: Path, suites: list[str], release: int, *skipped: str) -> Non
 @pytest.fixture(scope="module")
 def traffic(tmp_path_factory: pytest.TempPathFactory) -> list[dict]:
     log = tmp_path_factory.mktemp("traffic") / "requests.jsonl"
-    run_suites(log, ["cluster", "drover"], 9)
+    # CI has just run these, and has kept their log.
+    if earlier := os.environ.get("DROVER_EARLIER_TRAFFIC"):
+        shutil.copy(earlier, log)
+    else:
+        run_suites(log, ["cluster", "drover"], 9)
     # The chains have tried both releases already.
     run_suites(log, ["cluster"], 8, "chains")
     with log.open() as lines:

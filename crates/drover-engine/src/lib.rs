@@ -1,5 +1,8 @@
 //! Observes a Proxmox VE cluster and carries out plans on it. It emits events, and never prints.
 //!
+//! An [`Engine`] plans a `drover_plan::Wanted` and applies the plan; [`inventory`] only reads, and [`orders`] has the daily
+//! commands. `examples/provision.rs` is a whole program.
+//!
 //! ```no_run
 //! # async fn example(client: drover_api::Client, wanted: drover_plan::Wanted) -> Result<(), drover_api::Error> {
 //! use drover_engine::{CancellationToken, Engine};

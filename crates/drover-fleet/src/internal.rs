@@ -48,3 +48,6 @@ pub fn render(source: &str, variables: &serde_json::Value, is_strict: bool) -> R
 pub fn literal(text: &str) -> drover_yaml::Data {
     crate::export::literal(text)
 }
+
+pub use crate::json_schema::OWN_KEYS;
+pub use crate::limits::listed as limits;

@@ -27,6 +27,7 @@ mod images;
 pub mod internal;
 mod item;
 mod jinja;
+mod json_schema;
 mod layers;
 mod limits;
 mod members;
@@ -55,6 +56,7 @@ use std::path::{Path, PathBuf};
 use drover_plan::{Diagnostic, Sourced, Wanted};
 
 pub use export::{ExistingGuest, Exported, export};
+pub use json_schema::json_schema;
 pub use reader::is_fleet_name;
 pub use sources::{Location, Sources};
 

@@ -1,4 +1,4 @@
-//! How much input is taken. `docs/fleet-file.md` lists these, with those of `drover_yaml`.
+//! How much input is taken. The reference lists these, with those of `drover_yaml`.
 
 /// Guests in one fleet: five times the largest clusters in use.
 pub(crate) const MAX_GUESTS: usize = 50_000;
@@ -50,3 +50,24 @@ pub(crate) const FUEL_WEIGHT: usize = 16;
 
 /// What a problem weighs, for each guest that has it.
 pub(crate) const PROBLEM_WEIGHT: usize = 1_024;
+
+/// Each limit, in words.
+pub fn listed() -> Vec<(&'static str, String)> {
+    let mib = |bytes: usize| format!("{} MiB", bytes >> 20);
+    vec![
+        ("Guests", MAX_GUESTS.to_string()),
+        ("YAML files", MAX_FILES.to_string()),
+        ("One YAML file", mib(drover_yaml::MAX_BYTES)),
+        ("The same, with aliases written out", mib(drover_yaml::MAX_EXPANDED_BYTES)),
+        ("Nesting of lists and maps", drover_yaml::MAX_DEPTH.to_string()),
+        ("The same, added up through the variables that a value uses", MAX_EVALUATION_DEPTH.to_string()),
+        ("A chain of includes, profiles or variables", MAX_CHAIN.to_string()),
+        ("A fleet's name or a guest's key", format!("{MAX_NAME_BYTES} bytes")),
+        ("A value from a file or command", mib(MAX_VALUE_BYTES)),
+        ("A template", format!("{} KiB", MAX_TEMPLATE_BYTES >> 10)),
+        ("Its names, values and operators", MAX_TEMPLATE_TOKENS.to_string()),
+        ("Its steps", TEMPLATE_FUEL.to_string()),
+        ("The fleet, with all that each guest inherits and renders written out", mib(MAX_WEIGHT)),
+        ("Places with a problem", MAX_PROBLEMS.to_string()),
+    ]
+}

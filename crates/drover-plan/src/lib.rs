@@ -16,6 +16,7 @@ mod disbanding;
 mod draft;
 mod edit;
 mod existing;
+mod explanation;
 mod fitness;
 mod goal;
 mod ha;
@@ -60,6 +61,7 @@ mod wanted;
 
 pub use check::check;
 pub use diagnostic::{Diagnostic, Label, Severity, nearest};
+pub use explanation::{Explanation, Meaning, explain};
 pub use goal::Goal;
 pub use mark::{Mark, MarkError};
 pub use origin::{Origin, Sourced};

@@ -2,25 +2,28 @@
 
 mod ansible;
 mod daily;
+mod examples;
 mod salt;
 mod setup;
+mod sim;
+mod terraform;
 
 use std::ffi::OsString;
-use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use drover_api::Method;
-use drover_schema::Release;
-use drover_sim::ErrorStyle;
 
 pub(crate) use self::ansible::Ansible;
 pub(crate) use self::daily::{Daily, Exec, Filters, Inventory, Moving, Reach, Targets, Tasks};
+pub(crate) use self::examples::command;
 pub(crate) use self::salt::{Convert, Form, Level, SaltCloud};
 use self::setup::LOGIN_HELP;
 pub(crate) use self::setup::{ClustersCommand, Init, Login};
+pub(crate) use self::sim::{Serve, SimCommand, time_scale};
+pub(crate) use self::terraform::Terraform;
 
 const CONNECTION_HELP: &str = "\
 Connection, in place of a cluster that `drover login` saved:
@@ -207,6 +210,21 @@ pub(crate) enum Command {
     /// Write a fleet file from another tool's files
     #[command(subcommand)]
     Convert(Convert),
+    /// Say what an option takes and needs, and whether it needs a restart
+    Explain {
+        /// One of Proxmox's options, such as memory or net0, or one of drover's guest keys
+        option: String,
+    },
+    /// Print the JSON Schema of a fleet file, for editors
+    Schema,
+    /// Print the completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages and the reference into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
     /// Serve or reset a simulated cluster
     #[command(subcommand)]
     Sim(SimCommand),
@@ -281,71 +299,6 @@ pub(crate) struct ApiCall {
     pub(crate) consent: Consent,
 }
 
-#[derive(Subcommand)]
-pub(crate) enum Terraform {
-    /// Set a folder up, and print the value for TF_CLI_CONFIG_FILE
-    Install {
-        /// A folder for drover alone
-        #[arg(value_name = "DIR")]
-        folder: PathBuf,
-        /// Leave bpg/proxmox as it is, and add drover as drover.local/drover/proxmox
-        #[arg(long)]
-        beside: bool,
-        /// Accepted as on every command that writes, though this one never asks
-        #[arg(short, long)]
-        yes: bool,
-    },
-    /// Run as a provider, as Terraform does
-    #[command(hide = true)]
-    Serve,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum SimCommand {
-    /// Serve a fresh cluster over HTTPS, and print one line of JSON that says how to reach it
-    Serve(Serve),
-    /// Forget the cluster that --sim keeps
-    Reset {
-        /// Accepted as on every command that writes, though this one never asks
-        #[arg(short, long)]
-        yes: bool,
-    },
-}
-
-#[derive(Args)]
-pub(crate) struct Serve {
-    /// The address and port; port 0 takes any free one
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
-    pub(crate) listen: SocketAddr,
-    /// Multiplies every delay: 1 is like a real cluster, 0 is instant
-    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = time_scale, allow_negative_numbers = true)]
-    pub(crate) time_scale: f64,
-    /// The Proxmox VE release to imitate: 8 or 9
-    #[arg(long, value_name = "MAJOR", default_value = "9", value_parser = release)]
-    pub(crate) pve_version: Release,
-    /// Describe the cluster in a YAML or JSON file, in place of the default one
-    #[arg(long, value_name = "FILE")]
-    pub(crate) cluster: Option<OsString>,
-    /// Where errors are told: `reason` in the status line alone, `message` in the body too [default: reason in release 8]
-    #[arg(long, value_name = "STYLE", value_parser = error_style)]
-    pub(crate) errors: Option<ErrorStyle>,
-    /// The chance, from 0 to 1, that a request or a task meets a fault; the seed replays them
-    #[arg(long, value_name = "CHANCE", value_parser = chance, allow_negative_numbers = true)]
-    pub(crate) fault_rate: Option<f64>,
-    /// Append one line of JSON to this file for each request, with secrets masked
-    #[arg(long, value_name = "FILE")]
-    pub(crate) log: Option<PathBuf>,
-    /// Write the certificate authority's PEM to this file, for clients to trust
-    #[arg(long, value_name = "FILE")]
-    pub(crate) ca: Option<PathBuf>,
-    /// Add this round trip to each request, up to a minute, as for a distant cluster
-    #[arg(long, value_name = "MS", default_value = "0", value_parser = clap::value_parser!(u64).range(..=60_000))]
-    pub(crate) latency: u64,
-    /// Decides MAC addresses, UUIDs, and whatever else is left to chance
-    #[arg(long, value_name = "N", default_value = "0")]
-    pub(crate) seed: u64,
-}
-
 /// The process's arguments. The name that it is called by may stand for a command.
 pub(crate) fn words() -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
@@ -375,33 +328,11 @@ pub(crate) fn assignments<'a>(words: &'a [String], what: &str) -> Result<Vec<(&'
     words.iter().zip(1..).map(split).collect()
 }
 
-pub(crate) fn time_scale(text: &str) -> Result<f64, &'static str> {
-    let scale = text.trim().parse().ok().filter(|scale: &f64| scale.is_finite() && *scale >= 0.0);
-    scale.ok_or("it must be a number from 0 up, such as 0.1")
-}
-
 pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     humantime::parse_duration(text).map_err(|_| "it must be a time with a unit, such as 30m, 2h or 7d")
-}
-
-fn chance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).ok_or("it must be a number from 0 to 1")
-}
-
-fn error_style(text: &str) -> Result<ErrorStyle, &'static str> {
-    match text {
-        "reason" => Ok(ErrorStyle::ReasonPhrase),
-        "message" => Ok(ErrorStyle::Message),
-        _ => Err("it must be reason or message"),
-    }
 }
 
 fn method(text: &str) -> Result<Method, &'static str> {
     let mut methods = [Method::Get, Method::Post, Method::Put, Method::Delete].into_iter();
     methods.find(|method| method.to_string().eq_ignore_ascii_case(text)).ok_or("it must be GET, POST, PUT or DELETE")
-}
-
-fn release(text: &str) -> Result<Release, &'static str> {
-    let major = text.parse().ok().filter(|major| *major <= Release::LATEST.major());
-    major.and_then(Release::from_major).ok_or("it must be 8 or 9")
 }

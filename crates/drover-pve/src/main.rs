@@ -18,7 +18,7 @@ mod view;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use crate::arguments::{Arguments, Command, Level};
 use crate::console::Console;
@@ -27,7 +27,10 @@ use crate::failure::{Exit, Failure};
 
 fn main() -> ExitCode {
     let console = Console::new();
-    let outcome = match Arguments::try_parse_from(arguments::words()) {
+    let outcome = match arguments::command()
+        .try_get_matches_from(arguments::words())
+        .and_then(|it| Arguments::from_arg_matches(&it))
+    {
         Ok(arguments) => run(arguments, &console),
         Err(request) if !request.use_stderr() => {
             console.data(&request.render().ansi().to_string());

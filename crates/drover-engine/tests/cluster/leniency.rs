@@ -75,7 +75,11 @@ fn words(problem: &Diagnostic) -> String {
 }
 
 async fn sweep(kind: GuestKind, release: Release) {
-    let (lab, mut random) = (Lab::of(release).await, Rng::with_seed(release.major().into()));
+    // It sends invalid values on purpose, and so stays out of the log that is held to the schemas.
+    let (lab, mut random) = (
+        Lab::with(None, |settings| (settings.release, settings.log) = (release, None)).await,
+        Rng::with_seed(release.major().into()),
+    );
     let mut cases = Vec::new();
     for spec in options(kind).filter(|spec| spec.role() == Role::Config && !matches!(spec.name(), "lock" | "template"))
     {

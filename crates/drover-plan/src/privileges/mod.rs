@@ -17,6 +17,8 @@ pub(crate) use self::verdict::judge;
 use crate::Origin;
 use crate::draft::Draft;
 
+pub(crate) use self::options::of_any_value;
+
 /// The least rights that carry out a plan.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use drover_schema::{GuestKind, Properties, Release, Role, lookup, split_list};
+use drover_schema::{GuestKind, OptionSpec, Properties, Release, Role, lookup, split_list};
 
 use super::held::LOCAL_ZONE;
 use super::{Claim, Held, Scope, Weight};
+use crate::Goal;
 use crate::config::Config;
 use crate::edit::Edit;
 use crate::images::UNKNOWN_IMAGE;
-use crate::snapshot::View;
+use crate::snapshot::{Snapshot, View};
 use crate::table::traits;
 use crate::target::Target;
 use crate::volume::{Backing, Volume, allocation, owner, storage_of, volume_key};
@@ -131,6 +132,34 @@ pub(super) fn of_inheriting(view: &View, kind: GuestKind, config: &Config) -> Ve
         claims.into_iter().map(move |claim| Claim { what: format!("inheriting `{key}`"), ..claim })
     });
     inherited.collect()
+}
+
+/// What an option needs whatever its value, and what some values need besides, in words.
+pub(crate) fn of_any_value(kind: GuestKind, key: &str, spec: &OptionSpec) -> String {
+    let (login, nodes, hardware, guests, facts) = Default::default();
+    let snapshot = Snapshot { release: Release::LATEST, login, nodes, hardware, guests, facts };
+    let view = &View::new(&snapshot, &Goal::apply());
+    let (old, new) = (None, (spec.name() == "features").then_some("nesting=1"));
+    let named = |claim: &Claim| claim.choices.iter().map(|(_, name)| *name).collect::<Vec<_>>().join(" or ");
+    let claims = Write { view, kind, key, old, new, is_unprivileged: true }.claims();
+    let always = claims
+        .iter()
+        .map(named)
+        .map(|names| if names.is_empty() { "root@pam, with its password".to_owned() } else { names });
+    let besides = match spec.name() {
+        "net" => "SDN.Use on its bridge",
+        "ostemplate" => "Datastore.Audit on its storage",
+        "hostpci" | "usb" | "virtiofs" => "Mapping.Use on its mapping, or root@pam with none",
+        "serial" => "root@pam for a port of the node",
+        "features" => "root@pam for all but nesting",
+        _ if spec.is_volume() && kind == GuestKind::Qemu => {
+            "VM.Config.Disk or, for a CD, VM.Config.CDROM; Datastore.AllocateSpace on its storage"
+        }
+        _ if spec.is_volume() => "Datastore.AllocateSpace on its storage, or root@pam for a path of the node",
+        _ if claims.is_empty() => "VM.Allocate",
+        _ => "",
+    };
+    always.chain([besides.to_owned()]).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("; ")
 }
 
 impl Write<'_> {

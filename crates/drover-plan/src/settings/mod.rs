@@ -12,7 +12,7 @@ use std::fmt;
 use drover_schema::{GuestKind, OptionSpec, Properties, lookup};
 
 pub(crate) use self::kind::{infer_kind, read_network, stated_kind};
-pub(crate) use self::read::read;
+pub(crate) use self::read::{read, unknown_option};
 use crate::config::slot_rank;
 use crate::volume::{Volume, volume_key};
 use crate::{Image, Origin, Sourced, table};

@@ -325,7 +325,7 @@ fn not_in_release(path: &str, origin: Origin, release: Release) -> Diagnostic {
         .at(origin, "this belongs to another release")
 }
 
-pub(super) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: &str) -> Diagnostic {
+pub(crate) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: &str) -> Diagnostic {
     let name = key.value.as_str();
     let problem = Diagnostic::error("unknown-option", format!("unknown option `{name}`"))
         .at(key.origin, format!("a {} has no such option", noun(kind)));

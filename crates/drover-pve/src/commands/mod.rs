@@ -12,6 +12,7 @@ mod history;
 mod init;
 mod inventory;
 mod login;
+mod reference;
 mod salt;
 mod sim;
 mod terraform;
@@ -68,6 +69,10 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<Exit, Fai
         Command::SaltCloud(flags) => salt::run(&flags, context).await,
         Command::Ansible(command) => ansible::run(command, context).await,
         Command::Terraform(command) => terraform::run(command, context).await.map(done),
+        Command::Explain { option } => reference::explain(&option, context).map(done),
+        Command::Schema => reference::schema(context).map(done),
+        Command::Completions { shell } => reference::completions(shell, context).map(done),
+        Command::Manual { folder } => reference::manual(&folder).map(done),
         Command::Convert(what) => salt::convert(what, context).await,
         Command::Sim(SimCommand::Serve(options)) => sim::serve(options, context).await.map(done),
         Command::Sim(SimCommand::Reset { .. }) => simulated::reset(context).await.map(done),

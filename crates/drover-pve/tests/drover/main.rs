@@ -4,6 +4,7 @@
 
 mod ansible;
 mod api;
+mod architecture;
 mod bad_input;
 mod bootstrap;
 mod canaries;
@@ -11,9 +12,11 @@ mod clusters;
 mod connection;
 mod daily;
 mod examples;
+mod explain;
 mod export;
 mod failover;
 mod failures;
+mod frozen;
 mod gallery;
 mod hand_over;
 mod init;
@@ -23,6 +26,7 @@ mod kills;
 mod limits;
 mod login;
 mod login_mistakes;
+mod manual;
 mod output;
 mod pasted;
 mod plans;

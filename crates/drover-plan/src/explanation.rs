@@ -1,0 +1,101 @@
+//! What there is to know of one option, with no cluster.
+
+use drover_schema::{GuestKind, OptionSpec, Release, Role, ValueSpec, lookup};
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::privileges::of_any_value;
+use crate::settings::unknown_option;
+use crate::table::{Transition, traits};
+use crate::{Diagnostic, Origin, Sourced};
+
+/// One option, or one of its properties.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Meaning {
+    /// Such as `memory`, or `net0..31` for a family.
+    pub name: String,
+    /// What it is for.
+    pub description: &'static str,
+    /// What it takes, in words.
+    pub takes: String,
+    /// The value that means the same as leaving it out.
+    pub default: Option<&'static str>,
+    /// The major releases of Proxmox VE that have it.
+    pub releases: Vec<u32>,
+}
+
+/// An option of one type of guest.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The type.
+    #[serde(rename = "type")]
+    pub kind: GuestKind,
+    /// The option itself.
+    #[serde(flatten)]
+    pub meaning: Meaning,
+    /// What it takes to set it, in words.
+    pub privilege: String,
+    /// Whether a change to a running guest waits for a restart: `yes`, `no`, `sometimes` or `never changes`.
+    pub restart: &'static str,
+    /// Its parts.
+    pub properties: Vec<Meaning>,
+}
+
+/// Explains an option for each type of guest that has it. A family may be named without a number.
+pub fn explain(name: &str) -> Result<Vec<Explanation>, Box<Diagnostic>> {
+    let of_kind = |kind| {
+        let (key, spec) = [name.to_owned(), format!("{name}0")]
+            .into_iter()
+            .find_map(|key| Some((key.clone(), lookup(kind, &key)?)))?;
+        matches!(spec.role(), Role::Config | Role::CreateOnly).then(|| explanation(kind, &key, spec))
+    };
+    let found: Vec<_> = [GuestKind::Qemu, GuestKind::Lxc].into_iter().filter_map(of_kind).collect();
+    let unknown = |kind| unknown_option(kind, &Sourced::new(name.to_owned(), Origin::NONE), "");
+    let help = || {
+        [GuestKind::Qemu, GuestKind::Lxc].into_iter().find_map(|kind| unknown(kind).help.filter(|it| !it.is_empty()))
+    };
+    if found.is_empty() {
+        Err(Diagnostic { labels: Vec::new(), help: help(), ..unknown(GuestKind::Qemu) }.into())
+    } else {
+        Ok(found)
+    }
+}
+
+fn meaning(name: String, description: &'static str, value: &ValueSpec, exists_in: impl Fn(Release) -> bool) -> Meaning {
+    let releases = [Release::V8, Release::V9].into_iter().filter(|it| exists_in(*it)).map(Release::major).collect();
+    Meaning { name, description, takes: value.expected(), default: value.default(), releases }
+}
+
+fn explanation(kind: GuestKind, key: &str, spec: &'static OptionSpec) -> Explanation {
+    let name = spec.slots().map_or(spec.name().to_owned(), |slots| format!("{}0..{}", spec.name(), slots - 1));
+    let properties = spec.format().into_iter().flat_map(|format| format.properties());
+    Explanation {
+        kind,
+        meaning: meaning(name, spec.description(), spec.value(), |release| spec.exists_in(release)),
+        privilege: of_any_value(kind, key, spec),
+        restart: restart(kind, spec),
+        properties: properties
+            .map(|it| meaning(it.name().to_owned(), it.description(), it.value(), |release| it.exists_in(release)))
+            .collect(),
+    }
+}
+
+/// Asks the table itself, about the easiest and the hardest of changes.
+fn restart(kind: GuestKind, spec: &OptionSpec) -> &'static str {
+    let (traits, mut answers) = (traits(kind, spec), Vec::new());
+    for hotplug in ["0", "network,disk,usb,cpu,memory"] {
+        let mut config = Config::default();
+        [("hotplug", hotplug), ("ostype", "l26")].into_iter().for_each(|(key, value)| config.set(key, value));
+        for (old, new) in [(None, "1"), (Some("1"), "2"), (Some("cpu"), "0")] {
+            answers.push((traits.is_live)(&Transition { config: &config, old, new, changed: &[] }));
+        }
+    }
+    match (answers.contains(&true), answers.contains(&false)) {
+        _ if traits.is_fixed || spec.role() == Role::CreateOnly => "never changes",
+        (true, true) => "sometimes",
+        (true, false) => "no",
+        (false, _) => "yes",
+    }
+}

@@ -1,0 +1,45 @@
+//! `explain` and `completions`.
+
+use crate::support::{User, columns};
+
+#[tokio::test]
+async fn an_option_is_explained_for_each_type_that_has_it() {
+    let user = User::new();
+    for (option, facts) in [
+        ("memory", &["qemu VM.Config.Memory sometimes", "lxc VM.Config.Memory no"][..]),
+        (
+            "net0.tag",
+            &[
+                "qemu VM.Config.Network; SDN.Use on its bridge sometimes",
+                "lxc VM.Config.Network; SDN.Use on its bridge no",
+            ],
+        ),
+        ("args", &["qemu root@pam, with its password yes"]),
+        ("unprivileged", &["lxc VM.Config.Options never changes"]),
+    ] {
+        let told = user.run(&format!("explain {option} --json")).await.exits(0).json();
+        assert_eq!(columns(&told, &["type", "privilege", "restart"]), facts);
+    }
+    assert_eq!(
+        columns(&user.run("explain entrypoint --json").await.json(), &["releases", "default"]),
+        ["[9] /sbin/init"]
+    );
+    assert!(user.run("explain mp").await.exits(0).stdout.contains("backup: "));
+    user.run("explain memroy").await.refuses(2, "did you mean `memory`");
+    for key in drover_plan::GUEST_KEYS {
+        assert!(user.run(&format!("explain {key}")).await.exits(0).stdout.contains("drover's own"));
+    }
+}
+
+#[tokio::test]
+async fn bash_completes_a_command_and_the_others_know_it() {
+    let user = User::new();
+    std::fs::write(user.path("drover.bash"), user.run("completions bash").await.exits(0).stdout).unwrap();
+    let script = r#". "$0"; COMP_WORDS=(drover reb); COMP_CWORD=1; _drover drover reb drover; echo "${COMPREPLY[@]}""#;
+    let offered =
+        std::process::Command::new("bash").args(["-c", script]).arg(user.path("drover.bash")).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&offered.stdout), "rebuild reboot\n");
+    for shell in ["zsh", "fish"] {
+        assert!(user.run(&format!("completions {shell}")).await.exits(0).stdout.contains("delete-disks"));
+    }
+}
