@@ -20,7 +20,7 @@ def ct(*lines: str) -> str:
     return vm(f'operating_system {{ template_file_id = "{OSTEMPLATE}" }}', *lines).replace(VM, CT)
 
 
-def block(name: str, **arguments: object) -> str:
+def block(name: str, /, **arguments: object) -> str:
     return "\n".join([f"{name} {{", *(f'{key} = "{value}"' for key, value in arguments.items()), "}"])
 
 
@@ -45,7 +45,9 @@ def test_c04_mount_points_grow_and_keep_their_slots(space: Workspace, cluster: C
     space.apply(ct(grown, first))
     assert space.writes()[len(writes) :] == ["PUT /nodes/pve1/lxc/100/resize"]
     assert "cannot shrink" in space.refuses(ct(first, grown.replace("20G", "5G")))
-    assert "`mp0` is detached" in space.apply(ct(grown, first.replace("/first", "/other")))
+    space.apply(ct(grown, first.replace("/first", "/other")))
+    assert cluster.config(100)["mp0"] == "local-lvm:vm-100-disk-0,mp=/other,size=1G"
+    assert "`mp0` is detached" in space.apply(ct(grown))
     config = cluster.config(100)
     assert (config["mp1"], config["unused0"]) == ("local-lvm:vm-100-disk-1,mp=/srv,size=20G", "local-lvm:vm-100-disk-0")
 

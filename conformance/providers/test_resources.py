@@ -136,7 +136,8 @@ data "proxmox_version" "version" {}
 def test_create_update_import_and_destroy(space: Workspace, cluster: Cluster) -> None:
     before = cluster.guests().keys()
     assert "Warning: Provider development overrides" in (said := space.apply(SITE.replace("EDITION", "1")))
-    assert said.count("Warning:") == 1, said
+    # The schema marks bpg's older names as deprecated, as its own does.
+    assert said.count("Warning:") - said.count("Warning: Deprecated") == 1, said
     state = space.state()
     config = cluster.config(state["vm"]["vm_id"])
     assert {

@@ -1,7 +1,6 @@
 """Each call that the simulator serves takes what the published schema says, and nothing else."""
 
 import copy
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -20,9 +19,8 @@ def test_parameters_agree_with_the_schema(subjects: dict[int, Subject]) -> None:
     for release, subject in subjects.items():
         print(f"release {release}: {len(subject.served)} of {len(calls(release))} calls are served")
         assert len(subject.served) >= FEWEST_CALLS
-        with ThreadPoolExecutor(3) as pool:
-            results = pool.map(partial(disagreements, judge=partial(faults_found, subject.root)), subject.served)
-        for call, found in zip(subject.served, results, strict=True):
+        for call in subject.served:
+            found = disagreements(call, partial(faults_found, subject.root))
             wrong += [f"{release} {call} {at}: {how}" for at, how in found.items() if not allowed.cover(call, at)]
     assert not wrong, "\n".join(wrong)
     assert allowed.unused() == []

@@ -29,7 +29,10 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
 
 
 class Api:
-    """Paths are those below `/api2/json`. A call returns the answer's `data`, or raises `RefusedError`."""
+    """Paths are those below `/api2/json`. A call returns the answer's `data`, or raises `RefusedError`.
+
+    It is for one thread: urllib3 changes the shared TLS context on each connect, which can garble another's handshake.
+    """
 
     def __init__(self, url: str, fingerprint: str, token: str) -> None:
         address = urlsplit(url)
