@@ -44,7 +44,15 @@ impl Files {
             let diagnostic = Diagnostic::error("limit", format!("the fleet has more than {MAX_FILES} files"));
             return Err(report.stop(diagnostic.at(named_at, "this is one too many").help("join some of them")));
         }
-        let text = read_file(path, drover_yaml::MAX_BYTES).map_err(|failure| report.add(failure.at(named_at)))?;
+        let text = read_file(path, drover_yaml::MAX_BYTES).map_err(|failure| {
+            let problem = failure.at(named_at);
+            let is_missing_fleet = named_at == Origin::NONE && self.sources.file_count() == 0 && !path.exists();
+            report.add(if is_missing_fleet {
+                problem.help("name a fleet file with `-f`, or make one with `drover init`")
+            } else {
+                problem
+            })
+        })?;
         report.spend(text.len(), named_at)?;
         let parsed = drover_yaml::parse_keeping(&text, &pasted::encoded_notes(&text));
         self.suspect_spans.push(secret_lines::in_any_file(&text));

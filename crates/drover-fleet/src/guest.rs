@@ -85,7 +85,15 @@ fn add_layer(
 ) -> Outcome<()> {
     let (own, fields): (Vec<&Setting>, Vec<&Setting>) =
         settings.iter().partition(|setting| GUEST_KEYS.contains(&setting.field.name()));
-    let mut outcomes: Vec<_> = own.iter().map(|setting| apply(reader, guest, setting, scope, images)).collect();
+    // A mistake in these is reported, and the rest of the guest can still be checked.
+    let is_separable = |setting: &Setting| matches!(setting.field.name(), "bootstrap" | "connection" | "wait");
+    let mut outcomes: Vec<_> = own
+        .iter()
+        .map(|setting| {
+            let outcome = apply(reader, guest, setting, scope, images);
+            if is_separable(setting) { Ok(()) } else { outcome }
+        })
+        .collect();
 
     let fields: Vec<_> = fields.iter().map(|setting| &setting.field).collect();
     let mut added = Vec::new();

@@ -8,26 +8,26 @@ const TEMPLATE: &str = r"\{[{%]";
 /// Drover's own guest keys, and what each is for.
 pub const OWN_KEYS: [(&str, &str); 21] = [
     ("after", "Keys, or globs of keys, that must be done before this guest starts"),
-    ("bootstrap", "Steps that are run once, after its first boot"),
+    ("bootstrap", "Steps that are run once, after its first boot: `run`, `script`, `upload` and `local`"),
     ("clone", "A guest of this file, else a template by name or VMID"),
     ("connection", "How drover gets into it"),
     ("each", "A list, or a file of one, that gives one guest for each item"),
     ("extends", "A profile or a list of profiles"),
     ("full", "Whether a clone is a full copy"),
-    ("ha", "Whether the HA manager looks after it, or with which options"),
+    ("ha", "`true` for the HA manager to look after it, or a map of its options, such as `nodes`"),
     ("image", "An entry of `images`, or a volume, that it is made from"),
     ("node", "A node or a list of nodes; any when left out"),
     ("pool", "Its pool, which is created if missing"),
     ("raw", "Options that drover does not know, sent unchecked"),
     ("renamed_from", "Its former key"),
     ("spread", "A group whose members go on different nodes"),
-    ("state", "Whether it runs, or exists at all"),
+    ("state", "`running`, `stopped`, or `absent` to destroy it"),
     ("storage", "The default storage for new volumes"),
-    ("type", "Whether it is a VM or a container; inferred where it is clear"),
+    ("type", "`qemu` for a VM or `lxc` for a container; inferred where it is clear"),
     ("unset", "Options and properties to remove"),
     ("user_data", "Cloud-init user data"),
     ("vmid", "A fixed id"),
-    ("wait", "What is waited for after drover has started it"),
+    ("wait", "What is waited for after a start: `address`, `ssh`, `cloud-init` or `port:N`"),
 ];
 
 /// The schema, in draft 7, which editors support best.
@@ -164,7 +164,7 @@ fn value(name: &str, spec: &ValueSpec) -> Vec<Value> {
         let limits = [("minimum", spec.minimum()), ("maximum", spec.maximum())]
             .into_iter()
             .filter_map(|(key, it)| Some((key, Value::from(it?))));
-        let is_memory = ["memory", "current", "balloon", "swap"].contains(&name);
+        let is_memory = drover_plan::internal::is_mebibytes(name);
         [limits.chain([("type", kind.into())]).collect(), digits()]
             .into_iter()
             .chain(is_memory.then(|| size.clone()))

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::privileges::of_any_value;
+use crate::scalar::is_mebibytes;
 use crate::settings::unknown_option;
 use crate::table::{Transition, traits};
 use crate::{Diagnostic, Origin, Sourced};
@@ -43,41 +44,68 @@ pub struct Explanation {
     pub properties: Vec<Meaning>,
 }
 
-/// Explains an option for each type of guest that has it. A family may be named without a number.
-pub fn explain(name: &str) -> Result<Vec<Explanation>, Box<Diagnostic>> {
-    let of_kind = |kind| {
-        let (key, spec) = [name.to_owned(), format!("{name}0")]
-            .into_iter()
-            .find_map(|key| Some((key.clone(), lookup(kind, &key)?)))?;
-        matches!(spec.role(), Role::Config | Role::CreateOnly).then(|| explanation(kind, &key, spec))
-    };
-    let found: Vec<_> = [GuestKind::Qemu, GuestKind::Lxc].into_iter().filter_map(of_kind).collect();
-    let unknown = |kind| unknown_option(kind, &Sourced::new(name.to_owned(), Origin::NONE), "");
-    let help = || {
-        [GuestKind::Qemu, GuestKind::Lxc].into_iter().find_map(|kind| unknown(kind).help.filter(|it| !it.is_empty()))
-    };
+const KINDS: [GuestKind; 2] = [GuestKind::Qemu, GuestKind::Lxc];
+
+/// Explains an option for each type of guest that has it. A family may be named without a number, and `net0.tag` leaves
+/// out the other properties.
+pub fn explain(path: &str) -> Result<Vec<Explanation>, Box<Diagnostic>> {
+    let (name, property) = path.split_once('.').map_or((path, None), |(name, property)| (name, Some(property)));
+    let find =
+        |kind| [name.to_owned(), format!("{name}0")].into_iter().find_map(|key| Some((kind, lookup(kind, &key)?, key)));
+    let known: Vec<_> = KINDS.into_iter().filter_map(find).collect();
+    let settable = known.iter().filter(|(_, spec, _)| matches!(spec.role(), Role::Config | Role::CreateOnly));
+    let mut found: Vec<_> = settable.map(|(kind, spec, key)| explanation(*kind, key, spec)).collect();
     if found.is_empty() {
-        Err(Diagnostic { labels: Vec::new(), help: help(), ..unknown(GuestKind::Qemu) }.into())
-    } else {
-        Ok(found)
+        return Err(unexplained(name, !known.is_empty()).into());
     }
+    if let Some(property) = property {
+        found.iter_mut().for_each(|it| it.properties.retain(|part| part.name == property));
+        found.retain(|it| !it.properties.is_empty());
+    }
+    if found.is_empty() {
+        let problem = Diagnostic::error("unknown-property", format!("unknown property in `{path}`"));
+        return Err(problem.help(format!("`drover explain {name}` lists those that it has")).into());
+    }
+    Ok(found)
+}
+
+fn unexplained(name: &str, is_known: bool) -> Diagnostic {
+    if is_known || name == "lxc" {
+        return Diagnostic::error(
+            "unknown-option",
+            format!("`{name}` is Proxmox's own, and no setting that drover writes"),
+        );
+    }
+    let unknown = |kind| unknown_option(kind, &Sourced::new(name.to_owned(), Origin::NONE), "");
+    let help = KINDS.into_iter().find_map(|kind| unknown(kind).help.filter(|it| !it.is_empty()));
+    Diagnostic { labels: Vec::new(), help, ..unknown(GuestKind::Qemu) }
 }
 
 fn meaning(name: String, description: &'static str, value: &ValueSpec, exists_in: impl Fn(Release) -> bool) -> Meaning {
     let releases = [Release::V8, Release::V9].into_iter().filter(|it| exists_in(*it)).map(Release::major).collect();
-    Meaning { name, description, takes: value.expected(), default: value.default(), releases }
+    let takes = value.expected() + if is_mebibytes(&name) { ", or a size such as 2G" } else { "" };
+    Meaning { name, description, takes, default: value.default(), releases }
 }
 
 fn explanation(kind: GuestKind, key: &str, spec: &'static OptionSpec) -> Explanation {
     let name = spec.slots().map_or(spec.name().to_owned(), |slots| format!("{}0..{}", spec.name(), slots - 1));
     let properties = spec.format().into_iter().flat_map(|format| format.properties());
+    let whole = meaning(name, spec.description(), spec.value(), |release| spec.exists_in(release));
+    let storage = spec.is_volume().then(|| Meaning {
+        name: "storage".to_owned(),
+        description: "Where a new volume is made",
+        takes: "the name of a storage".to_owned(),
+        default: None,
+        releases: whole.releases.clone(),
+    });
     Explanation {
         kind,
-        meaning: meaning(name, spec.description(), spec.value(), |release| spec.exists_in(release)),
+        meaning: whole,
         privilege: of_any_value(kind, key, spec),
         restart: restart(kind, spec),
         properties: properties
             .map(|it| meaning(it.name().to_owned(), it.description(), it.value(), |release| it.exists_in(release)))
+            .chain(storage)
             .collect(),
     }
 }

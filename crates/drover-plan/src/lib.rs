@@ -77,7 +77,7 @@ pub use wanted::{
     is_secret_option,
 };
 
-/// For `drover-engine` of the same version alone. Nothing here is promised to last.
+/// For drover's other crates of the same version alone. Nothing here is promised to last.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::attempt::{Attempt, Chore, Duty, HaStep, Next, Sight, Step};
@@ -91,6 +91,7 @@ pub mod internal {
     pub use crate::privileges::RightsByPath;
     pub use crate::readiness::Reported;
     pub use crate::routing::route;
+    pub use crate::scalar::is_mebibytes;
     pub use crate::seed::Seed;
     pub use crate::snapshot::{Fact, HaList, Hardware, Listed, Observed, Place, Read, Section, Snapshot};
     pub use crate::storage::Storage;

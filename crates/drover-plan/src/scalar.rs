@@ -68,7 +68,8 @@ fn choice(choices: &[&str], text: &str) -> Option<String> {
     choices.iter().find(|choice| choice.eq_ignore_ascii_case(text)).map(|choice| (*choice).to_owned())
 }
 
-fn is_mebibytes(name: &str) -> bool {
+/// Whether an option or property counts MiB, and so may be written as `2G`.
+pub fn is_mebibytes(name: &str) -> bool {
     matches!(name, "memory" | "current" | "balloon" | "swap")
 }
 

@@ -34,7 +34,7 @@ pub(crate) fn words(place: &Place, step: &Step) -> Option<String> {
         Step::TakeDisk { giver, .. } => format!("taking the new disk from {}", giver.vmid),
         Step::Migrate { journey, .. } => format!("migrating to {}", journey.node),
         Step::UploadSeed { storage, .. } => format!("uploading its seed image to {storage}"),
-        Step::SweepSeeds { .. } => "deleting old seed images".to_owned(),
+        Step::SweepSeeds { .. } => "looking for old seed images".to_owned(),
         Step::JoinPool(pool) => format!("joining the pool {pool}"),
         Step::LeavePool(pool) => format!("leaving the pool {pool}"),
         Step::Ha(HaStep::Release) => "leaving HA".to_owned(),

@@ -136,6 +136,10 @@ pub(super) fn of_inheriting(view: &View, kind: GuestKind, config: &Config) -> Ve
 
 /// What an option needs whatever its value, and what some values need besides, in words.
 pub(crate) fn of_any_value(kind: GuestKind, key: &str, spec: &OptionSpec) -> String {
+    // This is a call of its own, and no write of the option.
+    if spec.name() == "template" {
+        return "VM.Allocate".to_owned();
+    }
     let (login, nodes, hardware, guests, facts) = Default::default();
     let snapshot = Snapshot { release: Release::LATEST, login, nodes, hardware, guests, facts };
     let view = &View::new(&snapshot, &Goal::apply());

@@ -41,8 +41,9 @@ pub(super) fn properties(word: &str) -> &'static [&'static str] {
 /// Help for a value that was refused.
 pub(super) fn value(path: &str, text: &str) -> Option<String> {
     Some(match (path, text.to_lowercase().as_str()) {
-        ("memory", _) if text.parse::<u8>().is_ok() => {
-            format!("a number with no unit counts MiB; for gigabytes write `{text}G`")
+        ("memory", _) => {
+            let mebibytes = u32::from(text.parse::<u8>().ok()?) << 10;
+            format!("a number with no unit counts MiB; for {text}G write `{mebibytes}`")
         }
         ("ostype", "linux" | "debian" | "ubuntu") => "any Linux of today is `l26`".to_owned(),
         ("bios", "uefi" | "efi") => "UEFI is `ovmf`".to_owned(),

@@ -35,7 +35,7 @@ pub(crate) struct SaltCloud {
     #[arg(short, long, num_args = 2, value_names = ["FUNCTION", "PROVIDER"], action = clap::ArgAction::Set)]
     pub(crate) function: Vec<String>,
     /// Go ahead without asking
-    #[arg(short = 'y', long)]
+    #[arg(short = 'y', long, alias = "yes")]
     pub(crate) assume_yes: bool,
     /// Accepted; guests are always worked on side by side, `pool_size` at most
     #[arg(short = 'P', long)]

@@ -26,7 +26,7 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
     pub(crate) listen: SocketAddr,
     /// Multiplies every delay: 1 is like a real cluster, 0 is instant
-    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = time_scale, allow_negative_numbers = true)]
+    #[arg(long, value_name = "FACTOR", env = "DROVER_SIM_TIME_SCALE", hide_env_values = true, default_value = "1", value_parser = time_scale, allow_negative_numbers = true)]
     pub(crate) time_scale: f64,
     /// The Proxmox VE release to imitate: 8 or 9
     #[arg(long, value_name = "MAJOR", default_value = "9", value_parser = release)]

@@ -25,7 +25,7 @@ pub(super) fn explain(option: &str, context: &Context) -> Result<(), Failure> {
         Failure::bad_input(problem.code, problem.summary)
             .help(problem.help.unwrap_or("it explains what a guest can have in a fleet file".to_owned()))
     };
-    context.print(drover_plan::explain(name).map_err(unknown)?.as_slice(), view::explanations)
+    context.print(drover_plan::explain(option).map_err(unknown)?.as_slice(), view::explanations)
 }
 
 pub(super) fn schema(context: &Context) -> Result<(), Failure> {

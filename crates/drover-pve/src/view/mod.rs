@@ -1,6 +1,7 @@
 //! Turns data into what people and programs read. Text from a file or a cluster is escaped here, on its way out.
 
 mod clusters;
+mod explanation;
 mod hand_over;
 mod history;
 mod inventory;
@@ -21,6 +22,7 @@ use drover_api::Exchange;
 use drover_plan::Wanted;
 
 pub(crate) use self::clusters::{ClusterRow, certificate, cluster_table, logged_in};
+pub(crate) use self::explanation::explanations;
 pub(crate) use self::hand_over::{ansible_host, ansible_inventory, ssh_config};
 pub(crate) use self::history::{GuestSnapshot, Task, snapshot_table, task_table};
 pub(crate) use self::inventory::{door_table, guest_details, guest_table, image_table, node_tables};
@@ -31,7 +33,7 @@ pub(crate) use self::plan::{plan, plan_question};
 pub(crate) use self::privileges::privileges;
 pub(crate) use self::problem::problem;
 pub(crate) use self::progress::Progress;
-pub(crate) use self::reference::{command_reference, explanations, option_reference};
+pub(crate) use self::reference::{command_reference, option_reference};
 pub(crate) use self::report::{order_report, problems_of_report, problems_of_run, report};
 pub(crate) use self::salt::{listed, salt_result};
 pub(crate) use self::starter::{Started, started};

@@ -57,7 +57,7 @@ pub(super) fn counts(plan: &Plan) -> String {
     ]);
     let pending = match having(|guest| !guest.pending.is_empty() && !guest.restarts) {
         0 => String::new(),
-        guests => format!("; a restart is pending for {guests}"),
+        guests => format!("; a restart is pending for {guests} (`apply --restart`)"),
     };
     format!("{}{pending}", if counts.is_empty() { "no guests" } else { &counts })
 }

@@ -1,4 +1,4 @@
-//! What `explain` says, and the pages of the reference.
+//! The pages of the reference.
 
 use std::collections::BTreeSet;
 
@@ -6,50 +6,9 @@ use clap::{Arg, Command};
 use drover_plan::{Explanation, Meaning};
 use drover_schema::{GuestKind, options};
 
-use super::text::{BOLD, painted};
+use super::explanation::{releases, takes};
 
 const GENERATED: &str = "This page is made from drover itself; [the README](../../README.md#developing) says how.";
-
-fn releases(meaning: &Meaning) -> String {
-    meaning.releases.iter().map(u32::to_string).collect::<Vec<_>>().join(" and ")
-}
-
-fn takes(it: &Explanation) -> &str {
-    if it.properties.is_empty() { &it.meaning.takes } else { "Proxmox's text, or a map of its properties" }
-}
-
-pub(crate) fn explanations(all: &[Explanation]) -> String {
-    let one = |it: &Explanation| {
-        let noun = if it.kind == GuestKind::Qemu { "a VM" } else { "a container" };
-        let restart = if it.restart == "sometimes" {
-            "sometimes, by what changes and by `hotplug`; a plan tells"
-        } else {
-            it.restart
-        };
-        let facts = [
-            ("takes", takes(it)),
-            ("default", it.meaning.default.unwrap_or("none")),
-            ("releases", &releases(&it.meaning)),
-            ("privilege", &it.privilege),
-            ("restart", restart),
-        ];
-        let facts: String = facts.iter().map(|(name, text)| format!("  {name:<11}{text}\n")).collect();
-        let property = |part: &Meaning| {
-            let default = part.default.map(|text| format!("; by default {text}")).unwrap_or_default();
-            let only = if part.releases == it.meaning.releases {
-                String::new()
-            } else {
-                format!("; only in {}", releases(part))
-            };
-            format!("  {}: {}\n      {}{default}{only}\n", painted(BOLD, &part.name), part.description, part.takes)
-        };
-        let properties: String = it.properties.iter().map(property).collect();
-        format!("{}, of {noun}: {}\n{facts}\n{properties}", painted(BOLD, &it.meaning.name), it.meaning.description)
-            .trim_end()
-            .to_owned()
-    };
-    all.iter().map(one).collect::<Vec<_>>().join("\n\n")
-}
 
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let line =

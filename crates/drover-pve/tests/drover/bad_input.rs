@@ -132,3 +132,15 @@ async fn help_and_the_version_are_data() {
     assert!(user.run("--help").await.exits(0).stdout.contains("DROVER_TOKEN"));
     assert_eq!(user.run("--version").await.exits(0).stdout, format!("drover {}\n", env!("CARGO_PKG_VERSION")));
 }
+
+#[tokio::test]
+async fn a_mistake_in_a_wait_hides_no_other_of_its_guest_and_stops_the_run() {
+    let user = User::new();
+    user.run("plan --sim").await.refuses(2, "`drover init`");
+    user.write_fleet("fleet: a\nguests:\n  g: {clone: debian-13, wait: adress, net0: {bridge: vmbr9}}\n");
+    let told = user.run("apply --sim --yes").await.exits(2).stderr;
+    assert!(told.contains("`wait`") && told.contains("`vmbr9`"), "{told}");
+    user.write_fleet("fleet: a\nguests:\n  g: {clone: debian-13, wait: adress}\n");
+    user.run("apply --sim --yes").await.refuses(2, "`wait`");
+    user.run("show g --sim").await.exits(2);
+}

@@ -14,6 +14,7 @@ async fn an_option_is_explained_for_each_type_that_has_it() {
                 "lxc VM.Config.Network; SDN.Use on its bridge no",
             ],
         ),
+        ("template", &["qemu VM.Allocate yes", "lxc VM.Allocate yes"]),
         ("args", &["qemu root@pam, with its password yes"]),
         ("unprivileged", &["lxc VM.Config.Options never changes"]),
     ] {
@@ -25,6 +26,13 @@ async fn an_option_is_explained_for_each_type_that_has_it() {
         ["[9] /sbin/init"]
     );
     assert!(user.run("explain mp").await.exits(0).stdout.contains("backup: "));
+    assert_eq!(
+        columns(&user.run("explain scsi0.storage --json").await.json()[0]["properties"], &["name"]),
+        ["storage"]
+    );
+    assert!(user.run("explain swap").await.exits(0).stdout.contains("such as 2G"));
+    user.run("explain net0.nope").await.refuses(2, "unknown property");
+    user.run("explain meta").await.refuses(2, "Proxmox's own");
     user.run("explain memroy").await.refuses(2, "did you mean `memory`");
     for key in drover_plan::GUEST_KEYS {
         assert!(user.run(&format!("explain {key}")).await.exits(0).stdout.contains("drover's own"));

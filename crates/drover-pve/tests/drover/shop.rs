@@ -154,7 +154,7 @@ async fn memory_and_a_vlan_tag_are_two_lines_and_the_mac_stays() {
     = web-3: keep VM 23141 on pve3
         pending  memory  4096 -> 8192 (at its next restart)
 
-    Nothing to do for shop: 4 unchanged; a restart is pending for 1.
+    Nothing to do for shop: 4 unchanged; a restart is pending for 1 (`apply --restart`).
     --- stderr
     "#);
 }

@@ -42,4 +42,4 @@ pub(super) static PLACEMENT: &[PropertySpec] = &[
     property("shared", OFF_BY_DEFAULT, "Promise that every node can already reach it"),
 ];
 
-pub(super) const SIZE: PropertySpec = property("size", DISK_SIZE, "How large it is; changing this resizes nothing");
+pub(super) const SIZE: PropertySpec = property("size", DISK_SIZE, "How large it is; it can grow, and never shrink");

@@ -89,7 +89,7 @@ static NET: Format = Format::of(&[
         property("gw", named("ipv4"), "Router for IPv4"),
         property("gw6", named("ipv6"), "Router for IPv6"),
         property("host-managed", OFF_BY_DEFAULT, "Have the node set its addresses, not the container").since(V9),
-        property("hwaddr", named("mac-addr"), "Its MAC address; each write without one draws a new one"),
+        property("hwaddr", named("mac-addr"), "Its MAC address; one is drawn at first, and then kept"),
         property("ip", named("pve-ipv4-config"), "Its IPv4 address, or how it gets one"),
         property("ip6", named("pve-ipv6-config"), "Its IPv6 address, or how it gets one"),
         property("mtu", INTEGER.within(64, 65535), "Largest packet in bytes"),

@@ -54,7 +54,7 @@ static NET: Format = Format::of(&[
         property("bridge", named("pve-bridge-id"), "Bridge or virtual network that it plugs into"),
         // No default: it follows the machine's version.
         property("host-tunnel", BOOLEAN, "Leave the segmenting of UDP tunnel traffic to the node").since(V9),
-        property("macaddr", named("mac-addr"), "Its MAC address; each write without one draws a new one"),
+        property("macaddr", named("mac-addr"), "Its MAC address; one is drawn at first, and then kept"),
         property("mtu", INTEGER.within(1, 65520), "Largest packet in bytes on a virtio card; 1 follows the bridge"),
         property("queues", INTEGER.within(0, 64), "How many packet queues it has"),
         property("rate", NUMBER.at_least(0), "Speed cap in MB/s"),
