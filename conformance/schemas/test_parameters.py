@@ -1,6 +1,8 @@
 """Each call that the simulator serves takes what the published schema says, and nothing else."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -13,14 +15,20 @@ from schemas.served import Subject, any_path, faults_found, is_served, refusal
 FEWEST_CALLS = 140
 
 
+def probed(subject: Subject, call: Call) -> dict[str, str]:
+    with closing(subject.root.for_another_thread()) as api:
+        return disagreements(call, partial(faults_found, api))
+
+
 def test_parameters_agree_with_the_schema(subjects: dict[int, Subject]) -> None:
     allowed = Departures("parameters")
     wrong = []
     for release, subject in subjects.items():
         print(f"release {release}: {len(subject.served)} of {len(calls(release))} calls are served")
         assert len(subject.served) >= FEWEST_CALLS
-        for call in subject.served:
-            found = disagreements(call, partial(faults_found, subject.root))
+        with ThreadPoolExecutor(3) as pool:
+            results = pool.map(partial(probed, subject), subject.served)
+        for call, found in zip(subject.served, results, strict=True):
             wrong += [f"{release} {call} {at}: {how}" for at, how in found.items() if not allowed.cover(call, at)]
     assert not wrong, "\n".join(wrong)
     assert allowed.unused() == []

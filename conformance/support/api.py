@@ -35,6 +35,7 @@ class Api:
     """
 
     def __init__(self, url: str, fingerprint: str, token: str) -> None:
+        self._url, self._fingerprint = url, fingerprint
         address = urlsplit(url)
         self._pool = urllib3.HTTPSConnectionPool(
             address.hostname or "",
@@ -47,6 +48,11 @@ class Api:
             timeout=PATIENCE_SECONDS,
         )
         self._headers = {"Authorization": f"PVEAPIToken={token}", "Content-Type": "application/x-www-form-urlencoded"}
+
+    def for_another_thread(self) -> "Api":
+        twin = Api(self._url, self._fingerprint, "")
+        twin._headers = self._headers
+        return twin
 
     def close(self) -> None:
         self._pool.close()
