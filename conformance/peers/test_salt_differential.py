@@ -1,6 +1,7 @@
 """The same files and commands through Salt's own salt-cloud and through drover, each on a cluster of its own."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -153,7 +154,8 @@ def test_the_nested_form_is_the_same_to_the_letter(twins: Twins) -> None:
     for cloud in (twins.theirs, twins.ours):
         Cluster(cloud.sim.api).add_container(100, "web", description="two\nlines")
     theirs, ours = twins.outputs("-S", "--out", "nested", **{"query.selection": ["status", "template", "config"]})
-    lines = [[line for line in text.splitlines() if len(line.strip()) != 40] for text in (theirs, ours)]
+    # Each cluster has its own digests, and its own time of making.
+    lines = [re.sub(r"\b[0-9a-f]{40}\b|ctime=\d+", "", text).splitlines() for text in (theirs, ours)]
     assert lines[1] == lines[0]
     assert "lines" in ours
 

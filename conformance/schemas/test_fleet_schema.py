@@ -18,6 +18,8 @@ STRUCTURAL = {
     "option_of_the_other_type",
     "parameter_of_a_call",
     "several_at_once",
+    "several_beside_a_bad_key",
+    "several_beside_a_bad_template",
     "size_with_no_unit",
     "unknown_choice",
     "word_for_a_number",

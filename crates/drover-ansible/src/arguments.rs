@@ -62,7 +62,10 @@ impl Arguments {
             (!self.has("vmid") && !self.has(name)).then(|| format!("one of the following is required: {name}, vmid")),
         );
         let is_vmid = |key: &&&str| {
-            self.values.get(**key).and_then(Value::as_i64).is_none_or(|it| it == 0 || (100..=999_999_999).contains(&it))
+            self.values
+                .get(**key)
+                .and_then(Value::as_i64)
+                .is_none_or(|it| it == 0 || u32::try_from(it).is_ok_and(|it| drover_schema::VMIDS.contains(&it)))
         };
         lacks.extend(
             ["vmid", "newid", "clone"]

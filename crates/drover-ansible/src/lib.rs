@@ -25,6 +25,9 @@ pub use self::identity::{Generation, Identity, Module};
 use self::outcome::Outcome;
 use self::task::Task;
 
+/// What the mark of an unfinished guest calls this way in.
+const MAKER: &str = "ansible";
+
 /// What a module has besides its arguments.
 pub struct Surroundings {
     /// The process's variables.

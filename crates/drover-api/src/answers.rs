@@ -140,3 +140,10 @@ pub struct RunningTask {
     #[serde(default, deserialize_with = "lenient::optional_number")]
     pub(crate) endtime: Option<u64>,
 }
+
+impl NodeRow {
+    /// A node whose status is `unknown` may only have a stalled statistics daemon, and still answer.
+    pub fn may_answer(&self) -> bool {
+        self.status != "offline"
+    }
+}

@@ -4,6 +4,7 @@ use drover_schema::{GuestKind, Release};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::signs::Sign;
 use crate::{
     Client, ConfigRow, Error, ErrorKind, GuestRow, Method, Request, Resources, RunningTask, StorageRow, Upid,
     VolumeRow, lenient,
@@ -96,40 +97,11 @@ impl Client {
         Ok(lines.map(|(key, value)| (key, lenient::as_text(value).unwrap_or_default())).collect())
     }
 
-    /// The names of a guest's snapshots, sorted.
-    pub async fn snapshots(&self, guest: &GuestRef) -> Result<Vec<String>, Error> {
-        #[derive(Deserialize)]
-        struct Snapshot {
-            #[serde(deserialize_with = "lenient::text")]
-            name: String,
-        }
-        let rows: Vec<Snapshot> = self.call_for(&guest.request(Method::Get, &["snapshot"])).await?;
-        let mut names: Vec<String> = rows.into_iter().map(|row| row.name).filter(|name| name != "current").collect();
-        names.sort();
-        Ok(names)
-    }
-
-    /// Whether a guest's process exists now, paused or not.
-    pub async fn is_running(&self, guest: &GuestRef) -> Result<bool, Error> {
-        #[derive(Deserialize)]
-        struct Current {
-            status: String,
-        }
-        let current: Current = self.call_for(&guest.request(Method::Get, &["status", "current"])).await?;
-        Ok(current.status != "stopped")
-    }
-
-    /// Whether a VM's process exists and has been told to stand still.
-    pub async fn is_paused(&self, guest: &GuestRef) -> Result<bool, Error> {
-        let current = self.call(&guest.request(Method::Get, &["status", "current"])).await?;
-        Ok(current.get("qmpstatus").is_some_and(|status| status == "paused"))
-    }
-
     /// Whether any guest has this VMID, even one that this login may not see.
     pub async fn is_vmid_taken(&self, vmid: u32) -> Result<bool, Error> {
         match self.call(&Request::new(Method::Get, ["cluster", "nextid"]).with("vmid", vmid)).await {
             Ok(_) => Ok(false),
-            Err(error) if error.parameters().values().any(|reason| reason.contains("already exists")) => Ok(true),
+            Err(error) if error.shows(Sign::TakenId) => Ok(true),
             Err(error) => Err(error),
         }
     }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::signs::Sign;
 use crate::{Fingerprint, Upid};
 
 /// What Proxmox says of a task whose worker died.
@@ -144,8 +145,8 @@ impl ErrorKind {
         }
     }
 
-    /// Whether the same wish may succeed later with nothing else changed. Read before writing again: only the first
-    /// two of these are sure to have changed nothing.
+    /// Whether the same wish may succeed later with nothing else changed. Read before writing again: only
+    /// `Unreachable` and `NodeUnreachable` are sure to have changed nothing.
     pub fn is_transient(self) -> bool {
         use ErrorKind::{Busy, Locked, NoQuorum, NodeUnreachable, OutcomeUnknown, StaleDigest, Unreachable};
         matches!(self, Unreachable | NodeUnreachable | OutcomeUnknown | Locked | Busy | NoQuorum | StaleDigest)
@@ -166,6 +167,8 @@ pub(crate) struct Failure {
     pub(crate) task: Option<Upid>,
     pub(crate) log: Vec<String>,
     pub(crate) fingerprint: Option<Fingerprint>,
+    #[serde(skip)]
+    pub(crate) sign: Option<Sign>,
 }
 
 impl Error {
@@ -179,6 +182,7 @@ impl Error {
             task: None,
             log: Vec::new(),
             fingerprint: None,
+            sign: None,
         }))
     }
 
@@ -210,19 +214,6 @@ impl Error {
     /// The task that failed, or that could no longer be watched.
     pub fn task(&self) -> Option<&Upid> {
         self.0.task.as_ref()
-    }
-
-    /// Whether a task's worker was killed or lost with its node, so that nothing has cleaned up after it.
-    pub fn is_of_dead_worker(&self) -> bool {
-        self.0.task.is_some() && self.0.message == NO_EXIT_STATUS
-    }
-
-    /// Whether a volume could not be made because its storage has one of that name.
-    pub fn is_of_volume_in_the_way(&self) -> bool {
-        let subjects = ["disk image '", "Logical Volume \"", "dataset already", "rbd create"];
-        let is_named = subjects.iter().any(|subject| self.0.message.contains(subject));
-        let is_logged = self.0.log.iter().any(|line| line.ends_with(" already exists"));
-        self.0.kind == ErrorKind::AlreadyExists && is_named || self.0.message == "migration aborted" && is_logged
     }
 
     /// The end of the failed task's log, after any earlier lines that tell of a fault.

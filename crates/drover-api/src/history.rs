@@ -50,6 +50,19 @@ pub struct SnapshotRow {
     pub unfinished: Option<String>,
 }
 
+#[derive(Deserialize)]
+pub(crate) struct LogLine {
+    #[serde(deserialize_with = "lenient::text")]
+    pub(crate) t: String,
+}
+
+impl LogLine {
+    /// Proxmox gives an empty log one line.
+    pub(crate) fn stands_for_none(&self) -> bool {
+        self.t == "no content"
+    }
+}
+
 impl Client {
     /// A node's latest tasks that this login can see, running or not.
     pub async fn recent_tasks(&self, node: &str, vmid: Option<u32>, limit: usize) -> Result<Vec<TaskRow>, Error> {
@@ -80,16 +93,11 @@ impl Client {
 
     /// Passes on the lines of a task's log that follow the first `shown`, and counts them in.
     pub async fn read_log(&self, upid: &Upid, shown: &mut usize, on_line: &(dyn Fn(&str) + Sync)) -> Result<(), Error> {
-        #[derive(Deserialize)]
-        struct Line {
-            #[serde(deserialize_with = "lenient::text")]
-            t: String,
-        }
         loop {
             let request = upid.request("log").with("start", *shown).with("limit", LINES_AT_ONCE);
-            let mut lines: Vec<Line> = self.call_for(&request).await?;
-            // It stands in for an empty log.
-            lines.retain(|line| *shown > 0 || line.t != "no content");
+            let mut lines: Vec<LogLine> = self.call_for(&request).await?;
+
+            lines.retain(|line| *shown > 0 || !line.stands_for_none());
             lines.iter().for_each(|line| on_line(&self.masked_log(&line.t)));
             *shown += lines.len();
             if lines.len() < LINES_AT_ONCE {

@@ -31,14 +31,6 @@ pub struct AgentOutput {
     pub stderr: String,
 }
 
-impl Error {
-    /// Whether a VM's agent did not answer, as it does not while the VM boots.
-    pub fn is_of_silent_agent(&self) -> bool {
-        let is_late = self.message().contains("guest-") && self.message().contains("got timeout");
-        self.kind() == ErrorKind::Refused && (self.message().contains("guest agent is not running") || is_late)
-    }
-}
-
 impl Client {
     /// A running guest's interfaces. A VM whose agent is silent keeps one of its node's workers busy for 3 s.
     pub async fn interfaces(&self, guest: &GuestRef) -> Result<Vec<Interface>, Error> {

@@ -4,6 +4,7 @@ use reqwest::StatusCode;
 use serde_json::Value;
 
 use crate::secrets::Secrets;
+use crate::signs::Sign;
 use crate::transport::Answer;
 use crate::{Error, ErrorKind, Request, lenient};
 
@@ -25,10 +26,11 @@ pub(crate) fn explain(request: &Request, answer: Answer, secrets: &Secrets) -> E
 
     let status = answer.status.as_u16();
     let mut error = Error::new(ErrorKind::of_answer(status, reason.trim()), request, secrets.mask(reason.trim()));
-    error.0.status = Some(status);
+    (error.0.status, error.0.sign) = (Some(status), Sign::of_message(reason.trim()));
     for (name, reason) in field("errors").and_then(Value::as_object).into_iter().flatten() {
         let reason = lenient::as_text(reason.clone()).unwrap_or_default();
         error.0.kind = ErrorKind::of_parameter(&reason).unwrap_or(error.0.kind);
+        error.0.sign = Sign::of_parameter(&reason).or(error.0.sign);
         error.0.parameters.insert(secrets.mask(name), secrets.mask(reason.trim()));
     }
     error

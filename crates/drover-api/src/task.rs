@@ -10,6 +10,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use crate::error::NO_EXIT_STATUS;
+use crate::history::LogLine;
+use crate::signs::Sign;
 use crate::{Client, Error, ErrorKind, Method, Pace, Request, lenient};
 
 /// How long a task's node may fail to answer before its outcome counts as unknown. A restart of its API takes seconds.
@@ -152,6 +154,7 @@ impl Client {
             Ok(exit) => {
                 let message = self.0.transport.secrets.mask_log(&exit);
                 let mut error = Error::new(ErrorKind::of_message(&exit), &upid.request("status"), message);
+                error.0.sign = Sign::of_message(&exit);
                 let mut log = self.log(upid).await;
                 log.retain(|line| !line.starts_with("TASK ERROR: ") && !line.starts_with("transferred "));
                 // A migration tells its cause only in its log.
@@ -219,13 +222,8 @@ impl Client {
 
     /// The task's log, or none if it cannot be read: its exit status must be reported all the same.
     async fn log(&self, upid: &Upid) -> Vec<String> {
-        #[derive(Deserialize)]
-        struct Line {
-            #[serde(deserialize_with = "lenient::text")]
-            t: String,
-        }
-        let lines: Vec<Line> = self.call_for(&upid.request("log").with("limit", 0)).await.unwrap_or_default();
-        let lines = lines.iter().filter(|line| !line.t.trim().is_empty() && line.t != "no content");
+        let lines: Vec<LogLine> = self.call_for(&upid.request("log").with("limit", 0)).await.unwrap_or_default();
+        let lines = lines.iter().filter(|line| !line.t.trim().is_empty() && !line.stands_for_none());
         lines.map(|line| self.0.transport.secrets.mask_log(&line.t)).collect()
     }
 }

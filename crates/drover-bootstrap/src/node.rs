@@ -49,6 +49,24 @@ pub struct Socks {
     pub login: Option<(String, String)>,
 }
 
+impl Socks {
+    async fn connect(&self, host: &str, port: u16) -> Result<Line, Setback> {
+        let server = self.server.as_str();
+        let connecting = async {
+            match &self.login {
+                Some((user, password)) => {
+                    Socks5Stream::connect_with_password(server, (host, port), user, password).await
+                }
+                None => Socks5Stream::connect(server, (host, port)).await,
+            }
+        };
+        let failed = |why: &dyn fmt::Display| Setback::Final(format!("the SOCKS5 proxy {server}: {why}"));
+        let stream =
+            tokio::time::timeout(ssh::HANDSHAKE_TIMEOUT, connecting).await.map_err(|_| failed(&"no answer"))?;
+        stream.map(Line::of).map_err(|error| failed(&error))
+    }
+}
+
 /// What the API has no call for. It displays as a verb and its object.
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Chore<'a> {
@@ -110,21 +128,11 @@ impl Door {
     }
 
     async fn open(&self) -> Result<Session, Setback> {
-        let (host, port, file) =
-            (self.host.as_str(), self.port, self.home.as_ref().map(|home| home.join(".ssh/known_hosts")));
-        let known = file.as_ref().and_then(|file| known_hosts::known_host_keys_path(host, port, file).ok());
-        let trusted: Vec<PublicKey> = known.into_iter().flatten().map(|(_, key)| key).collect();
+        let (host, port, file) = (self.host.as_str(), self.port, self.home.as_deref().map(ssh::known_hosts_in));
+        let trusted = ssh::known_keys(self.home.as_deref(), host, port)?;
         let line = match &self.socks {
             None => ssh::connect(host, port).await?,
-            Some(Socks { server, login }) => {
-                let stream = match login {
-                    Some((user, password)) => {
-                        Socks5Stream::connect_with_password(server.as_str(), (host, port), user, password).await
-                    }
-                    None => Socks5Stream::connect(server.as_str(), (host, port)).await,
-                };
-                Line::of(stream.map_err(|error| Setback::Final(format!("the SOCKS5 proxy {server}: {error}")))?)
-            }
+            Some(socks) => socks.connect(host, port).await?,
         };
         let (is_new, changed) = (
             trusted.is_empty(),

@@ -1,5 +1,6 @@
 //! SSH connections: straight or through a jump host, and only to a host whose key is as it should be.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use crate::{Caller, OnLine};
 
 /// A guest whose network is not up yet drops what it is sent, and a fresh try finds it sooner than TCP's next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 /// With russh's three tries, a dead connection is noticed in about a minute.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
@@ -85,11 +86,21 @@ pub(crate) async fn dial(caller: &Caller, visit: &Visit<'_>, port: u16) -> Resul
     }
 }
 
+pub(crate) fn known_hosts_in(home: &Path) -> PathBuf {
+    home.join(".ssh/known_hosts")
+}
+
+/// A line that cannot be read may be the one that pins the host, so it is an error.
+pub(crate) fn known_keys(home: Option<&Path>, host: &str, port: u16) -> Result<Vec<PublicKey>, Setback> {
+    let known = home.map(|home| known_hosts::known_host_keys_path(host, port, known_hosts_in(home))).transpose();
+    let known = known
+        .map_err(|error| Setback::Final(format!("a line of ~/.ssh/known_hosts for {host} cannot be read: {error}")))?;
+    Ok(known.into_iter().flatten().map(|(_, key)| key).collect())
+}
+
 /// A jump host is no new guest, so its key must be known already. The guest's password is not for it.
 async fn enter_jump_host(caller: &Caller, visit: &Visit<'_>, jump: &Jump) -> Result<Session, Setback> {
-    let file = caller.home.as_ref().map(|home| home.join(".ssh/known_hosts"));
-    let known = file.and_then(|file| known_hosts::known_host_keys_path(&jump.host, jump.port, file).ok());
-    let trusted: Vec<PublicKey> = known.into_iter().flatten().map(|(_, key)| key).collect();
+    let trusted = known_keys(caller.home.as_deref(), &jump.host, jump.port)?;
     if trusted.is_empty() {
         let why = format!("the jump host {jump} is not in ~/.ssh/known_hosts; connect to it once with `ssh`");
         return Err(Setback::Final(why));

@@ -11,6 +11,7 @@ use drover_plan::{Condition, Wait};
 use drover_schema::GuestKind;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use crate::Activity;
 use crate::failure::Failure;
 use crate::inventory::reported;
 use crate::journal::Journal;
@@ -43,7 +44,8 @@ impl<'a> Attendant<'a> {
         let readiness = &self.duty.readiness;
         let wait = readiness.wait.as_ref().map_or_else(|| Wait::new(Condition::Address), |wait| wait.value.clone());
         let (words, errand) = self.errand(&wait);
-        self.journal.begin(Some(words));
+        let activity = if matches!(self.duty.chore, Chore::Step(_)) { Activity::Bootstrap } else { Activity::Wait };
+        self.journal.begin(activity, Some(words));
         let (deadline, pace) = (Instant::now() + wait.timeout, Pace::begin());
         let (mut last_seen, mut refused_at, mut stopped_at) = (None, None, None);
         loop {

@@ -1,11 +1,11 @@
 //! One guest's loop: look, decide, act. Whatever goes wrong, the next thing done is to look again.
 
+use std::mem::discriminant;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use drover_api::{Client, Error, ErrorKind};
 use drover_plan::internal::{Attempt, Duty, Job, Next, Place, Sight, Step};
 
-use crate::GuestReport;
 use crate::attendance::Attendant;
 use crate::failure::Failure;
 use crate::journal::Journal;
@@ -13,6 +13,7 @@ use crate::look::{await_tasks, has_dead_maker, is_worked_on, look};
 use crate::operations::{perform, settle, words};
 use crate::patience::Patience;
 use crate::run::Workshop;
+use crate::{Activity, GuestReport};
 
 pub(crate) struct Worker<'a> {
     shop: &'a Workshop<'a>,
@@ -106,12 +107,17 @@ impl<'a> Worker<'a> {
         let is_unguarded = destroys || matches!(step, Step::Stop { .. } | Step::Migrate { .. } | Step::MakeTemplate);
         if is_unguarded && (room.was_awaited || self.is_repeating) {
             let sight = self.look().await?;
-            if !self.attempt.recognises(&sight) {
+            let is_still_due = self.attempt.recognises(&sight)
+                && matches!(self.attempt.next(&sight), Next::Do(due) if discriminant(&due) == discriminant(step));
+            if !is_still_due {
                 return Ok(sight);
             }
         }
         let told = words(&place, step);
-        self.journal.begin(if self.is_delegated { told.map(|it| format!("{it} (temporary)")) } else { told });
+        self.journal.begin(
+            Activity::of(step),
+            if self.is_delegated { told.map(|it| format!("{it} (temporary)")) } else { told },
+        );
         if makes || destroys {
             self.report(|report| report.exists = None);
         }
@@ -177,20 +183,20 @@ impl<'a> Worker<'a> {
             return;
         }
         let Ok(sight) = look(self.client(), self.attempt.place()).await else { return };
-        let failed_step = self.journal.update(|report| report.step.clone());
+        let failed_step = self.journal.update(|report| (report.step.clone(), report.activity));
         // A refused parameter comes before any write, and a failed hot-plug after all the others have been tried.
         let resends = !matches!(failure, Failure::Proxmox(error) if error.kind() == ErrorKind::Parameter);
         for next in self.attempt.salvage(&sight, resends) {
             match next {
                 Next::Do(step) => {
-                    self.journal.begin(words(self.attempt.place(), &step));
+                    self.journal.begin(Activity::of(&step), words(self.attempt.place(), &step));
                     perform(self.shop, self.attempt.place(), &step, true).await.ok();
                 }
                 Next::Delegate(job) => drop(self.delegate(&job).await),
                 _ => {}
             }
         }
-        self.journal.update(|report| report.step = failed_step);
+        self.journal.update(|report| (report.step, report.activity) = failed_step);
         look(self.client(), self.attempt.place()).await.iter().for_each(|sight| self.note(sight));
     }
 

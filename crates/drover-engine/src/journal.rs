@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use crate::failure::Failure;
-use crate::{Event, EventKind, GuestReport, Outcome};
+use crate::{Activity, Event, EventKind, GuestReport, Outcome};
 
 pub(crate) struct Journal<'a> {
     key: String,
@@ -27,7 +27,8 @@ impl<'a> Journal<'a> {
     }
 
     fn tell(&self, kind: EventKind, text: String) {
-        (self.on_event)(Event { guest: self.key.clone(), kind, text });
+        let activity = self.update(|report| report.activity);
+        (self.on_event)(Event { guest: self.key.clone(), kind, text, activity });
     }
 
     fn tell_once(&self, kind: EventKind, text: String) {
@@ -42,8 +43,9 @@ impl<'a> Journal<'a> {
     }
 
     /// Notes the step that is under way. `None` is one that is no news unless it fails.
-    pub(crate) fn begin(&self, step: Option<String>) {
-        self.update(|report| report.step = Some(step.clone().unwrap_or_else(|| "updating its mark".to_owned())));
+    pub(crate) fn begin(&self, activity: Activity, step: Option<String>) {
+        let words = step.clone().unwrap_or_else(|| "updating its mark".to_owned());
+        self.update(|report| (report.step, report.activity) = (Some(words), Some(activity)));
         step.into_iter().for_each(|text| self.tell_once(EventKind::Step, text));
     }
 
@@ -69,7 +71,7 @@ impl<'a> Journal<'a> {
     /// Notes that the step under way has succeeded.
     pub(crate) fn finish(&self, mut warnings: Vec<String>) {
         self.update(|report| {
-            report.step = None;
+            (report.step, report.activity) = (None, None);
             warnings.retain(|warning| !report.warnings.contains(warning));
             report.warnings.extend(warnings.iter().cloned());
         });

@@ -18,6 +18,7 @@
 //! # }
 //! ```
 
+mod activity;
 mod attendance;
 mod failure;
 mod guest;
@@ -40,11 +41,18 @@ mod visit;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use activity::Activity;
 use drover_api::{Client, Error};
-use drover_plan::{Goal, Plan, Selector, Wanted, internal};
+use drover_plan::{Goal, Plan, Selector, Wanted};
 pub use report::{Event, EventKind, GuestReport, Outcome, Report};
 pub use tokio_util::sync::CancellationToken;
 pub use visit::{Errand, Setback, Visit, Visiting, Visitor};
+
+/// For drover's other crates of the same version alone. Nothing here is promised to last.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::activity::within_limits;
+}
 
 /// Several of Proxmox's own waits for a lock, which last 10 s each.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(90);
@@ -83,7 +91,7 @@ impl Engine {
 
     /// Works out what would change. It only reads.
     pub async fn plan(&self, wanted: &Wanted, goal: &Goal) -> Result<Plan, Error> {
-        observe::plan(&self.client, |snapshot| internal::plan(wanted, goal, snapshot)).await
+        observe::plan(&self.client, |snapshot| drover_plan::internal::plan(wanted, goal, snapshot)).await
     }
 
     /// Plans to destroy the guests of the fleets whose names match, with no file. Of `goal`, only the selection and
@@ -95,7 +103,8 @@ impl Engine {
         goal: &Goal,
     ) -> Result<Plan, Error> {
         let born_before = older_than.map(|age| guest::seconds_since_epoch().saturating_sub(age.as_secs()));
-        observe::plan(&self.client, |snapshot| internal::disband(fleets, born_before, goal, snapshot)).await
+        observe::plan(&self.client, |snapshot| drover_plan::internal::disband(fleets, born_before, goal, snapshot))
+            .await
     }
 
     /// Carries out a plan, unless it has errors. Once `stop` is cancelled it returns at once, and leaves Proxmox's

@@ -49,8 +49,7 @@ async fn locate(client: &Client, place: &Place) -> Result<Sight, Error> {
 /// The running creates and clones that this login can see. A node that does not answer is passed over.
 async fn makers(client: &Client) -> Result<Vec<Upid>, Error> {
     let nodes = client.resources().await?.nodes;
-    let lists =
-        join_all(nodes.iter().filter(|it| it.status != "offline").map(|it| client.running_tasks(&it.node))).await;
+    let lists = join_all(nodes.iter().filter(|it| it.may_answer()).map(|it| client.running_tasks(&it.node))).await;
     let upids = lists.into_iter().flatten().flatten().map(|task| task.upid);
     Ok(upids.filter(|upid| is_clone(upid) || matches!(upid.task_type(), "qmcreate" | "vzcreate")).collect())
 }

@@ -47,8 +47,7 @@ pub(crate) async fn plan<T>(client: &Client, planner: impl Fn(&Snapshot) -> Resu
 fn enter_list(resources: Resources, snapshot: &mut Snapshot) {
     let hardware = |node: &NodeRow| (node.node.clone(), Hardware { cpus: node.maxcpu, memory: node.maxmem });
     snapshot.hardware = resources.nodes.iter().map(hardware).collect();
-    // A node whose statistics are late is `unknown`, and may well answer.
-    snapshot.nodes = resources.nodes.into_iter().map(|node| (node.node, node.status != "offline")).collect();
+    snapshot.nodes = resources.nodes.iter().map(|node| (node.node.clone(), node.may_answer())).collect();
     snapshot.guests = by_vmid(resources.guests);
 }
 
@@ -93,11 +92,13 @@ async fn fetch(client: &Client, read: &Read) -> Result<Observed<Fact>, Error> {
             client.volume_size(node, storage, volume).await?.map(Fact::Size)
         }
         Read::Pool(name) => client.call(&Request::for_pool(Method::Get, name)).await.map(|_| Some(Fact::Exists))?,
-        Read::Pause(place) => client.is_paused(&guest_ref(place)).await?.then_some(Fact::Exists),
+        Read::Pause(place) => client.status(&guest_ref(place)).await?.is_paused().then_some(Fact::Exists),
         Read::Vmid(vmid) => client.is_vmid_taken(*vmid).await?.then_some(Fact::Exists),
         Read::NextVmid => Some(Fact::Vmid(client.next_vmid().await?)),
         Read::RawLines(place) => Some(Fact::Lines(client.raw_lines(&guest_ref(place)).await?)),
-        Read::Snapshots(place) => Some(Fact::Names(client.snapshots(&guest_ref(place)).await?.into_iter().collect())),
+        Read::Snapshots(place) => {
+            Some(Fact::Names(client.snapshot_rows(&guest_ref(place)).await?.into_iter().map(|row| row.name).collect()))
+        }
         Read::SnapshotConfig(place, name) => {
             let options = client.call(&guest_ref(place).request(Method::Get, &["snapshot", name, "config"])).await?;
             let mut config = Config::default();
@@ -152,9 +153,17 @@ async fn sections<const N: usize>(
 }
 
 /// An object's plain values, as text.
-fn section(object: &Value) -> Section {
-    let text = |value: &Value| value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string));
-    object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), text(value)?))).collect()
+pub(crate) fn section(object: &Value) -> Section {
+    object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), scalar(value)?))).collect()
+}
+
+pub(crate) fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Bool(is_on) => Some(u8::from(*is_on).to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    }
 }
 
 /// A mapping's name, and the nodes that have it.
@@ -182,10 +191,11 @@ pub(crate) async fn config(client: &Client, place: &Place) -> Result<Config, Err
 
 fn by_vmid(rows: Vec<GuestRow>) -> BTreeMap<u32, Listed> {
     let listed = |row: GuestRow| Listed {
+        paused: row.is_paused(),
         place: Place { node: row.node, kind: row.kind, vmid: row.vmid },
         name: row.name,
         running: (row.status != "unknown").then(|| row.status != "stopped"),
-        paused: row.status == "paused",
+
         template: row.template,
         memory: row.maxmem.unwrap_or_default(),
         tags: row.tags,

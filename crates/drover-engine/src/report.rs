@@ -7,6 +7,8 @@ use drover_plan::{Difference, GuestPlan};
 use drover_schema::GuestKind;
 use serde::Serialize;
 
+use crate::Activity;
+
 /// Something that happened to one guest.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -17,6 +19,9 @@ pub struct Event {
     pub kind: EventKind,
     /// The news in a few lower-case words, such as `cloning 9000 to 48213 on pve1`. It may quote Proxmox.
     pub text: String,
+    /// The sort of step that is under way, if any is.
+    #[serde(skip)]
+    pub activity: Option<Activity>,
 }
 
 /// The sorts of [`Event`].
@@ -111,6 +116,9 @@ pub struct GuestReport {
     pub exists: Option<bool>,
     /// The step that failed, or that Proxmox may still be carrying out, in the words of its event.
     pub step: Option<String>,
+    /// The sort of that step.
+    #[serde(skip)]
+    pub activity: Option<Activity>,
     /// Why it is not as planned, when the reason is drover's own.
     pub reason: Option<String>,
     /// Proxmox's refusal, or the failure to reach it.
@@ -151,6 +159,21 @@ impl GuestReport {
     pub(crate) fn blank(key: String) -> Self {
         let (kind, vmid, node, exists, step, reason, error, warnings, pending, address, output) = Default::default();
         let outcome = Outcome::Interrupted;
-        Self { key, outcome, kind, vmid, node, exists, step, reason, error, warnings, pending, address, output }
+        Self {
+            key,
+            outcome,
+            kind,
+            vmid,
+            node,
+            exists,
+            step,
+            activity: None,
+            reason,
+            error,
+            warnings,
+            pending,
+            address,
+            output,
+        }
     }
 }

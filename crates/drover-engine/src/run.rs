@@ -127,14 +127,11 @@ impl<'a> Run<'a> {
             },
             false => None,
         };
-        let outcome = match (
-            async {
-                prepared?;
-                self.carry_out(job, journal).await
-            }
-            .await,
-            guest.action,
-        ) {
+        let done = match prepared {
+            Ok(()) => self.carry_out(job, journal).await,
+            failure => failure,
+        };
+        let outcome = match (done, guest.action) {
             (Ok(()), Action::Destroy) => Outcome::Destroyed,
             (Ok(()), Action::Update) => Outcome::Updated,
             (Ok(()), Action::Rebuild) => Outcome::Rebuilt,
@@ -158,7 +155,7 @@ impl<'a> Run<'a> {
 
     async fn prepare(&self, job: &Job, journal: &Journal<'_>) -> Result<(), Failure> {
         for need in job.needs.iter().filter(|need| !self.needs.is_met(need)) {
-            journal.begin(Some(needs::words(need)));
+            journal.begin(crate::Activity::Other, Some(needs::words(need)));
             self.needs.meet(self.shop.engine, need, journal).await?;
             journal.finish(Vec::new());
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use drover_plan::internal::Key;
 use drover_plan::{Diagnostic, Origin, Sourced};
 use wildmatch::WildMatch;
 
@@ -13,8 +14,20 @@ use crate::outside::reason;
 use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all, repeated};
 
-const TOP_LEVEL_KEYS: &[&str] =
-    &["fleet", "guests", "profiles", "defaults", "images", "vars", "include", "cluster", "vmid_range", "version"];
+/// The keys at the top of a file.
+#[rustfmt::skip]
+pub const FILE_KEYS: &[Key] = &[
+    Key::new("fleet", "The name by which drover knows its own guests", "shop"),
+    Key::new("guests", "Guests by key. `web-(1..3)` is three", "{web: {clone: debian-13, memory: 2G}}"),
+    Key::new("profiles", "Named settings, for `extends`", "{server: {cores: 2}}"),
+    Key::new("defaults", "Settings for every guest", "{storage: local-lvm}"),
+    Key::new("images", "Images by name, each with `url` or `file`, `checksum` and `storage`", "{debian: {file: debian.qcow2}}"),
+    Key::new("vars", "Variables for templates", "{net: 192.0.2}"),
+    Key::new("include", "Further files", "[guests/*.yaml]"),
+    Key::new("cluster", "The saved cluster to use", "lab"),
+    Key::new("vmid_range", "Where guests with no `vmid` get theirs", "2000-2999"),
+    Key::new("version", "The version of the file's format", "1"),
+];
 
 /// What the files say, not yet evaluated. An included file's entries come before those of the file that includes it.
 #[derive(Default)]
@@ -114,7 +127,12 @@ impl Gatherer<'_, '_> {
             name if name.starts_with("x-") => {}
             _ => {
                 let help = "a guest is indented under `guests`; a key that only holds anchors starts with `x-`";
-                self.reader.unknown_key(field, "a fleet file", TOP_LEVEL_KEYS, help);
+                self.reader.unknown_key(
+                    field,
+                    "a fleet file",
+                    &Vec::from_iter(FILE_KEYS.iter().map(|key| key.name)),
+                    help,
+                );
             }
         }
         Ok(())

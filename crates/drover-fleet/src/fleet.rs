@@ -31,11 +31,9 @@ pub(crate) fn read(reader: &mut Reader<'_>, path: &Path) -> Outcome<(Wanted, Opt
         reader.report.spend(0, member.key.origin)?;
         reader.report.guest = Some(member.key.value.clone());
         let (layers, completeness) = profiles.layers(reader, &member);
-        // A guest that is lost already is still read, for its other mistakes.
-        match guest::read(reader, &member, &layers, &images) {
-            Ok(guest) if completeness.is_ok() && !member.is_ambiguous => guests.push(guest),
-            _ => unreadable.push(member.key.value),
-        }
+        let mut guest = guest::read(reader, &member, &layers, &images);
+        guest.is_incomplete |= completeness.is_err();
+        if member.is_ambiguous { unreadable.push(member.key.value) } else { guests.push(guest) }
     }
 
     reader.report.guest = None;

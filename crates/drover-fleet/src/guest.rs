@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use drover_plan::{Diagnostic, GUEST_KEYS, Source, Sourced, State, WantedGuest, is_secret_option};
+use drover_plan::internal::is_guest_key;
+use drover_plan::{Diagnostic, Source, Sourced, State, WantedGuest, is_secret_option};
 use drover_schema::GuestKind;
 
 use crate::evaluate::Scope;
 use crate::images::Images;
 use crate::item::{Field, Item};
-use crate::jinja::{boolean, is_template};
+use crate::jinja::is_template;
 use crate::layers::Layer;
 use crate::limits::VALUE_WEIGHT;
 use crate::members::Member;
@@ -16,6 +17,7 @@ use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all};
 use crate::unset::{self, Removal};
 use crate::{bootstrap, ha, options, raw, readiness, user_data};
+use drover_plan::internal::boolean;
 
 /// The keys that say what a guest is made from. It is made from one thing, so each overrides the others.
 pub(crate) const SOURCE_KEYS: [&str; 3] = ["clone", "image", "ostemplate"];
@@ -30,12 +32,7 @@ struct Setting {
     is_inherited: bool,
 }
 
-pub(crate) fn read(
-    reader: &mut Reader<'_>,
-    member: &Member,
-    layers: &[Layer],
-    images: &Images,
-) -> Outcome<WantedGuest> {
+pub(crate) fn read(reader: &mut Reader<'_>, member: &Member, layers: &[Layer], images: &Images) -> WantedGuest {
     let mut outcomes = Vec::new();
     let mut settings = Vec::new();
     for (layer, Layer { body, is_inherited, .. }) in layers.iter().enumerate() {
@@ -70,7 +67,8 @@ pub(crate) fn read(
         let removals: Vec<_> = removals.iter().filter(|(of, _)| *of == layer).map(|(_, removal)| removal).collect();
         outcomes.push(add_layer(reader, &mut guest, &own, raw, &removals, scope, images));
     }
-    all(outcomes).map(|_| guest)
+    guest.is_incomplete = all(outcomes).is_err();
+    guest
 }
 
 /// Lays one layer over the weaker ones: its keys, then its `raw`, then its `unset`.
@@ -84,21 +82,16 @@ fn add_layer(
     images: &Images,
 ) -> Outcome<()> {
     let (own, fields): (Vec<&Setting>, Vec<&Setting>) =
-        settings.iter().partition(|setting| GUEST_KEYS.contains(&setting.field.name()));
-    // A mistake in these is reported, and the rest of the guest can still be checked.
-    let is_separable = |setting: &Setting| matches!(setting.field.name(), "bootstrap" | "connection" | "wait");
-    let mut outcomes: Vec<_> = own
-        .iter()
-        .map(|setting| {
-            let outcome = apply(reader, guest, setting, scope, images);
-            if is_separable(setting) { Ok(()) } else { outcome }
-        })
-        .collect();
+        settings.iter().partition(|setting| is_guest_key(setting.field.name()));
+    // No other check depends on these, so a mistake in one leaves the guest to be checked in full.
+    let is_separable =
+        |setting: &Setting| matches!(setting.field.name(), "after" | "bootstrap" | "connection" | "wait");
+    let outcomes = own.iter().map(|setting| (apply(reader, guest, setting, scope, images), is_separable(setting)));
+    let mut outcomes: Vec<_> = outcomes.filter(|(_, is_separable)| !is_separable).map(|(outcome, _)| outcome).collect();
 
     let fields: Vec<_> = fields.iter().map(|setting| &setting.field).collect();
-    let mut added = Vec::new();
-    outcomes
-        .push(options::read(reader, fields.iter().copied(), scope, images, &mut guest.options).map(|it| added = it));
+    let (mut added, outcome) = options::read(reader, fields.iter().copied(), scope, images, &mut guest.options);
+    outcomes.push(outcome);
     outcomes.extend(raw.map(|raw| raw::read(reader, raw, &fields, &mut guest.options).map(|it| added.extend(it))));
 
     for removal in removals {
@@ -134,7 +127,7 @@ fn additive(
 /// stands, which that of one of drover's keys does not when a stronger layer has the key.
 fn settle_removal(settings: &mut Vec<Setting>, layer: usize, removal: &Removal) -> bool {
     let key = removal.key.value.as_str();
-    if !GUEST_KEYS.contains(&key) && !is_secret_option(key) {
+    if !is_guest_key(key) && !is_secret_option(key) {
         return true;
     }
     settings.retain(|setting| setting.layer >= layer || setting.field.name() != key);
@@ -142,7 +135,7 @@ fn settle_removal(settings: &mut Vec<Setting>, layer: usize, removal: &Removal) 
 }
 
 pub(crate) fn vmid(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|vmid| (100..=999_999_999).contains(vmid))
+    text.parse().ok().filter(|vmid| drover_schema::VMIDS.contains(vmid))
 }
 
 /// Drops what a stronger layer replaces whole, so that it need not be evaluated. Other options are the planner's to merge.
@@ -159,7 +152,7 @@ fn drop_overridden(settings: &mut Vec<Setting>) {
                 "source"
             }
             "connection" | "each" | "ha" | "raw" | "unset" | "wait" => return true,
-            name if GUEST_KEYS.contains(&name) || SOURCE_KEYS.contains(&name) || is_secret_option(name) => name,
+            name if is_guest_key(name) || SOURCE_KEYS.contains(&name) || is_secret_option(name) => name,
             _ => return true,
         };
         match strongest.iter().find(|(taken, _)| taken == slot) {
@@ -254,7 +247,7 @@ fn apply(
                 "storage" => guest.storage = Some(word),
                 "spread" => guest.spread = Some(word),
                 "renamed_from" => guest.renamed_from = Some(reader.check_name(&word, what).map(|()| word)?),
-                _ => return Err(reader.report.add(Diagnostic::not_built(what, field.key.origin))),
+                _ => return Err(reader.unknown_key(field, "a guest", &[], "take it out")),
             }
         }
     }

@@ -4,10 +4,10 @@ use drover_plan::{Sourced, Written, WrittenOption};
 
 use crate::evaluate::Scope;
 use crate::item::{Content, Field};
-use crate::jinja::boolean;
 use crate::options;
 use crate::reader::Reader;
 use crate::report::{Outcome, all};
+use drover_plan::internal::boolean;
 
 /// Lays one layer's `ha` over that of the weaker ones.
 pub(crate) fn read(

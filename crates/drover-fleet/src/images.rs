@@ -11,7 +11,7 @@ use crate::item::{Content, Field, Item};
 use crate::reader::Reader;
 use crate::report::{Outcome, all};
 
-const IMAGE_KEYS: &[&str] = &["url", "file", "checksum", "storage"];
+pub(crate) const IMAGE_KEYS: &[&str] = &["url", "file", "checksum", "storage"];
 
 /// Each with the length of its text, which every guest that uses it copies.
 #[derive(Default)]

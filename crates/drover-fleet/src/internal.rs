@@ -49,5 +49,6 @@ pub fn literal(text: &str) -> drover_yaml::Data {
     crate::export::literal(text)
 }
 
-pub use crate::json_schema::OWN_KEYS;
+pub use crate::declarations::FILE_KEYS;
+pub use crate::export::json;
 pub use crate::limits::listed as limits;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use drover_plan::Origin;
+use drover_plan::internal::boolean;
 use drover_yaml::Span;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
@@ -207,14 +208,6 @@ fn print(output: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> R
         ValueKind::Bool => Ok(write!(output, "{}", value.is_true())?),
         ValueKind::None => Ok(()),
         _ => minijinja::escape_formatter(output, state, value),
-    }
-}
-
-pub(crate) fn boolean(text: &str) -> Option<bool> {
-    match text.to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" | "y" | "1" => Some(true),
-        "false" | "no" | "off" | "n" | "0" => Some(false),
-        _ => None,
     }
 }
 

@@ -1,61 +1,29 @@
 //! A JSON Schema of the fleet file, for editors. It knows shapes and ranges; `drover validate` has the last word.
 
-use drover_schema::{GuestKind, OptionSpec, Role, ValueSpec, ValueType, options};
+use drover_plan::internal::{GUEST_KEYS, HA_OPTIONS, Key, added_properties};
+use drover_schema::{GuestKind, OptionSpec, Role, VMIDS, ValueSpec, ValueType, options};
 use serde_json::{Map, Value, json};
+
+use crate::declarations::FILE_KEYS;
+use crate::evaluate::REFERENCE_KEYS;
+use crate::images::IMAGE_KEYS;
+use crate::readiness::{CONNECTION_KEYS, WAIT_KEYS};
 
 const TEMPLATE: &str = r"\{[{%]";
 
-/// Drover's own guest keys, and what each is for.
-pub const OWN_KEYS: [(&str, &str); 21] = [
-    ("after", "Keys, or globs of keys, that must be done before this guest starts"),
-    ("bootstrap", "Steps that are run once, after its first boot: `run`, `script`, `upload` and `local`"),
-    ("clone", "A guest of this file, else a template by name or VMID"),
-    ("connection", "How drover gets into it"),
-    ("each", "A list, or a file of one, that gives one guest for each item"),
-    ("extends", "A profile or a list of profiles"),
-    ("full", "Whether a clone is a full copy"),
-    ("ha", "`true` for the HA manager to look after it, or a map of its options, such as `nodes`"),
-    ("image", "An entry of `images`, or a volume, that it is made from"),
-    ("node", "A node or a list of nodes; any when left out"),
-    ("pool", "Its pool, which is created if missing"),
-    ("raw", "Options that drover does not know, sent unchecked"),
-    ("renamed_from", "Its former key"),
-    ("spread", "A group whose members go on different nodes"),
-    ("state", "`running`, `stopped`, or `absent` to destroy it"),
-    ("storage", "The default storage for new volumes"),
-    ("type", "`qemu` for a VM or `lxc` for a container; inferred where it is clear"),
-    ("unset", "Options and properties to remove"),
-    ("user_data", "Cloud-init user data"),
-    ("vmid", "A fixed id"),
-    ("wait", "What is waited for after a start: `address`, `ssh`, `cloud-init` or `port:N`"),
-];
-
 /// The schema, in draft 7, which editors support best.
 pub fn json_schema() -> Value {
-    let (any, guest) = (json!({}), json!({"$ref": "#/definitions/guest"}));
-    let by_name = |description: &str, entry: &Value| json!({"description": description, "type": ["object", "null"], "additionalProperties": entry});
     let source = |name: &str| json!({"type": "object", "required": [name], "maxProperties": 1});
     let elsewhere = [json!({"type": "null"}), json!({"type": "string", "pattern": TEMPLATE})]
         .into_iter()
-        .chain(["from_file", "from_env", "from_command"].map(source));
+        .chain(REFERENCE_KEYS.map(source));
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A fleet file of drover's",
         "type": "object",
         "additionalProperties": false,
-        "patternProperties": {"^x-": any},
-        "properties": {
-            "fleet": {"description": "The name by which drover knows its own guests", "type": ["string", "integer", "object"]},
-            "guests": by_name("Guests by key. `web-(1..3)` is three", &guest),
-            "profiles": by_name("Named settings, for `extends`", &guest),
-            "defaults": guest,
-            "images": by_name("Images by name", &record(&["url", "file", "checksum", "storage"])),
-            "vars": by_name("Variables for templates", &any),
-            "include": {"description": "Further files", "type": ["string", "array", "null"]},
-            "cluster": {"description": "The saved cluster to use"},
-            "vmid_range": {"description": "Where guests with no `vmid` get theirs, as in 2000-2999"},
-            "version": {"enum": [1, "1"]},
-        },
+        "patternProperties": {"^x-": {}},
+        "properties": described_keys(FILE_KEYS, file_key).collect::<Map<_, _>>(),
         "definitions": {"guest": guest_schema(), "elsewhere": {"anyOf": Vec::from_iter(elsewhere)}},
     })
 }
@@ -79,24 +47,34 @@ fn record(keys: &[&str]) -> Value {
     one_of([closed(keys.iter().map(|key| ((*key).to_owned(), json!({}))).collect(), Map::new())])
 }
 
-fn own_key(name: &str) -> Value {
+fn described_keys(keys: &'static [Key], schema: fn(&str) -> Value) -> impl Iterator<Item = (String, Value)> {
+    keys.iter().map(move |key| (key.name.to_owned(), described(key.description, schema(key.name))))
+}
+
+fn file_key(name: &str) -> Value {
+    let guest = json!({"$ref": "#/definitions/guest"});
+    let by_name = |entry: Value| json!({"type": ["object", "null"], "additionalProperties": entry});
+    match name {
+        "fleet" => json!({"type": ["string", "integer", "object"]}),
+        "guests" | "profiles" => by_name(guest),
+        "defaults" => guest,
+        "images" => by_name(record(IMAGE_KEYS)),
+        "vars" => by_name(json!({})),
+        "include" => json!({"type": ["string", "array", "null"]}),
+        "version" => json!({"enum": [1, "1"]}),
+        _ => json!({}),
+    }
+}
+
+fn guest_key(name: &str) -> Value {
     let or_word = |record: Value| one_of([json!({"type": ["string", "boolean"]}), record]);
     match name {
         "type" => one_of([json!({"enum": ["qemu", "lxc"]})]),
         "state" => one_of([json!({"enum": ["running", "stopped", "absent"]})]),
-        "vmid" => one_of([json!({"type": "integer", "minimum": 100, "maximum": 999_999_999}), digits()]),
-        "ha" => or_word(record(&[
-            "comment",
-            "failback",
-            "group",
-            "max_relocate",
-            "max_restart",
-            "nodes",
-            "state",
-            "strict",
-        ])),
-        "wait" => or_word(record(&["for", "timeout", "cidr", "ignore_cidr", "protocol"])),
-        "connection" => record(&["via", "user", "key", "password", "sudo", "host", "port", "jump"]),
+        "vmid" => one_of([json!({"type": "integer", "minimum": VMIDS.start(), "maximum": VMIDS.end()}), digits()]),
+        "ha" => or_word(record(&HA_OPTIONS)),
+        "wait" => or_word(record(&WAIT_KEYS)),
+        "connection" => record(&CONNECTION_KEYS),
         _ => json!({}),
     }
 }
@@ -124,7 +102,7 @@ fn guest_schema() -> Value {
             json!({"description": schema.get("description")}),
         );
     }
-    properties.extend(OWN_KEYS.map(|(name, description)| (name.to_owned(), described(description, own_key(name)))));
+    properties.extend(described_keys(GUEST_KEYS, guest_key));
     patterns.insert(r"^lxc\.".to_owned(), json!({}));
     let is_of_vms_alone =
         |spec: &&OptionSpec| spec.slots().is_none() && settable(GuestKind::Lxc).all(|it| it.name() != spec.name());
@@ -153,8 +131,7 @@ fn option(spec: &OptionSpec) -> Vec<Value> {
             .extend(words.iter().filter(|it| format.key_alias(it).is_some()).map(|it| ((*it).to_owned(), json!({}))));
         properties.extend(property.aliases().chain([property.name()]).map(|name| (name.to_owned(), schema.clone())));
     }
-    properties
-        .extend(["storage", "image"].into_iter().filter(|_| spec.is_volume()).map(|name| (name.to_owned(), json!({}))));
+    properties.extend(described_keys(added_properties(spec), |_| json!({})));
     vec![json!({"type": ["string", "number", "boolean", "array"]}), closed(properties, Map::new())]
 }
 

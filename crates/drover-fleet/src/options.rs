@@ -14,26 +14,27 @@ use crate::report::{Outcome, all};
 use crate::secrets::looks_secret;
 
 /// Reads a layer whose keys are evaluated already, and takes what it withdraws out of the `options` of weaker ones.
+/// So does an option that cannot be read, since what it overrides is not wanted either.
 pub(crate) fn read<'f>(
     reader: &mut Reader<'_>,
     fields: impl Iterator<Item = &'f Field>,
     scope: &Scope,
     images: &Images,
     options: &mut Vec<WrittenOption>,
-) -> Outcome<Vec<WrittenOption>> {
-    let mut withdrawn = HashSet::new();
-    let layer = all(fields.filter_map(|field| {
-        let option = option(reader, field, scope, images).transpose();
-        if option.is_none() {
-            withdrawn.insert(field.name());
+) -> (Vec<WrittenOption>, Outcome<()>) {
+    let (mut layer, mut withdrawn, mut outcome) = (Vec::new(), HashSet::new(), Ok(()));
+    for field in fields {
+        match option(reader, field, scope, images).inspect_err(|reported| outcome = Err(*reported)) {
+            Ok(Some(option)) => layer.push(option),
+            _ => _ = withdrawn.insert(field.name()),
         }
-        option
-    }))?;
+    }
     if !withdrawn.is_empty() {
-        reader.report.spend(options.len(), options.last().map_or(Origin::NONE, |last| last.key.origin))?;
+        let origin = options.last().map_or(Origin::NONE, |last| last.key.origin);
+        outcome = reader.report.spend(options.len(), origin).and(outcome);
         options.retain(|weaker| !withdrawn.contains(weaker.key.value.as_str()));
     }
-    Ok(join_raw_lines(layer))
+    (join_raw_lines(layer), outcome)
 }
 
 /// There is none for `null`, which takes back what weaker layers say.

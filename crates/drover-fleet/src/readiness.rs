@@ -6,12 +6,12 @@ use drover_plan::{Access, Condition, Diagnostic, Jump, Protocol, Sourced, Wait, 
 
 use crate::evaluate::Scope;
 use crate::item::{Content, Field, Item};
-use crate::jinja::boolean;
 use crate::reader::Reader;
 use crate::report::{Outcome, all};
+use drover_plan::internal::boolean;
 
-const WAIT_KEYS: [&str; 5] = ["for", "timeout", "cidr", "ignore_cidr", "protocol"];
-const CONNECTION_KEYS: [&str; 8] = ["via", "host", "port", "user", "key", "password", "sudo", "jump"];
+pub(crate) const WAIT_KEYS: [&str; 6] = ["for", "port", "timeout", "cidr", "ignore_cidr", "protocol"];
+pub(crate) const CONNECTION_KEYS: [&str; 8] = ["via", "host", "port", "user", "key", "password", "sudo", "jump"];
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Lays one layer's `wait` over that of the weaker ones. `null` and `false` take those back.
@@ -59,7 +59,7 @@ fn wait_property(reader: &mut Reader<'_>, field: &Field, wait: &mut Wait) -> Out
                 field,
                 "`wait`",
                 &WAIT_KEYS,
-                "it takes `for`, `timeout`, `cidr`, `ignore_cidr` and `protocol`",
+                "it takes `for` or `port`, `timeout`, `cidr`, `ignore_cidr` and `protocol`",
             ));
         }
     }
@@ -117,6 +117,7 @@ pub(crate) fn connection(reader: &mut Reader<'_>, field: &Field, scope: &Scope, 
     if value.is_null() {
         *access = Access::default();
     }
+    access.is_stated = !value.is_null();
     all(reader.map(&value, "`connection`")?.iter().map(|field| connection_property(reader, field, access))).map(drop)
 }
 

@@ -5,11 +5,12 @@ use minijinja::{ErrorKind, Value};
 
 use crate::evaluate::{GUEST_VARIABLES, Scope};
 use crate::item::Item;
-use crate::jinja::{Refusal, boolean};
+use crate::jinja::Refusal;
 use crate::limits::{FUEL_WEIGHT, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_TOKENS, TEMPLATE_FUEL};
 use crate::reader::Reader;
 use crate::report::{Outcome, Reported, all};
 use crate::tokens::Tokens;
+use drover_plan::internal::boolean;
 
 impl Reader<'_> {
     pub(crate) fn render(&mut self, source: &str, origin: Origin, scope: &Scope) -> Outcome<Item> {

@@ -175,7 +175,7 @@ pub(crate) fn hints_at_secret(text: &str) -> bool {
 fn is_known_option(key: &str) -> bool {
     use drover_schema::{GuestKind, lookup};
     lookup(GuestKind::Qemu, key).or(lookup(GuestKind::Lxc, key)).is_some()
-        || drover_plan::GUEST_KEYS.contains(&key)
+        || drover_plan::internal::is_guest_key(key)
         || crate::item::is_raw_lxc_key(key)
 }
 

@@ -1,6 +1,7 @@
 //! Reads `unset`: the options and properties that are to be removed.
 
-use drover_plan::{Diagnostic, GUEST_KEYS, Origin, Sourced, Written, WrittenOption};
+use drover_plan::internal::is_guest_key;
+use drover_plan::{Diagnostic, Origin, Sourced, Written, WrittenOption};
 
 use crate::item::{Item, is_raw_lxc_key};
 use crate::reader::Reader;
@@ -43,7 +44,7 @@ fn removal(reader: &mut Reader<'_>, name: &Sourced<String>) -> Outcome<Removal> 
             "write an option or one of its properties, as in `[scsi1, net0.tag]`",
         ));
     }
-    if GUEST_KEYS.contains(&key) && (property.is_some() || !REMOVABLE_KEYS.contains(&key)) {
+    if is_guest_key(key) && (property.is_some() || !REMOVABLE_KEYS.contains(&key)) {
         let help = "of drover's own keys, it takes `pool`, `ha`, `spread` and `user_data`, whole; `null` takes back \
                     what a profile says";
         return Err(reader.bad_value(name, WHAT, help));

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use drover_schema::{GuestKind, Properties, lookup};
+use drover_schema::{GuestKind, Properties};
 use ipnet::IpNet;
 
-use crate::config::Config;
+use crate::config::{Config, properties_of};
 use crate::draft::Draft;
 use crate::settings::{Settings, read_network};
 use crate::snapshot::View;
@@ -52,7 +52,7 @@ impl Address {
     }
 
     fn of_config(kind: GuestKind, config: &Config) -> Vec<Self> {
-        Self::all(config.iter().map(|(key, _)| key), |key| lookup(kind, key)?.format()?.split(config.get(key)?).ok())
+        Self::all(config.iter().map(|(key, _)| key), |key| properties_of(kind, key, config.get(key)?))
     }
 
     fn origin(&self, settings: &Settings) -> Origin {

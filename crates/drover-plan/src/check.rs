@@ -6,6 +6,7 @@ use crate::addresses::Networks;
 use crate::config::Config;
 use crate::creation::blueprint;
 use crate::edit::Stage;
+use crate::existing::reserved_key;
 use crate::ha::Wish;
 use crate::images::{self, Usage};
 use crate::mark::index_tag;
@@ -41,7 +42,13 @@ pub(crate) fn fleet_problems(wanted: &Wanted) -> Vec<Diagnostic> {
         let problem = if *origin == vmid.origin { problem } else { problem.at(*origin, "here") };
         (*first != guest.key.value).then(|| problem.help("give each its own, or none"))
     };
-    wanted.guests.iter().filter_map(twice).chain(renaming_problems(wanted)).collect()
+    wanted
+        .guests
+        .iter()
+        .filter_map(twice)
+        .chain(renaming_problems(wanted))
+        .chain(wanted.guests.iter().filter_map(reserved_key))
+        .collect()
 }
 
 fn renaming_problems(wanted: &Wanted) -> Vec<Diagnostic> {
@@ -63,6 +70,9 @@ fn renaming_problems(wanted: &Wanted) -> Vec<Diagnostic> {
 
 fn guest_problems(wanted: &Wanted, guest: &WantedGuest) -> Vec<Diagnostic> {
     let (mut settings, mut problems) = read(guest, infer_kind(guest), None);
+    if guest.is_incomplete {
+        return problems;
+    }
     let mut unless_it_exists = blueprint::complete(guest, &mut settings);
     let is_clone = guest.is_clone();
     if let Some(Source::Image(image)) = guest.source.as_ref().map(|source| &source.value) {

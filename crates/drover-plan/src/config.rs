@@ -183,7 +183,7 @@ impl Config {
 
     /// The devices that a VM tries to boot from, unless it has the old form of `boot`.
     pub(crate) fn boot_order(&self) -> Option<String> {
-        lookup(GuestKind::Qemu, "boot")?.format()?.split(self.get("boot")?).ok()?.remove("order")
+        properties_of(GuestKind::Qemu, "boot", self.get("boot")?)?.remove("order")
     }
 
     /// The slot of the disk that the guest starts from, if that is beyond doubt.
@@ -274,4 +274,9 @@ impl Config {
 /// Orders slots so that the likeliest boot disk comes first, and firmware volumes last.
 pub(crate) fn slot_rank(key: &str) -> (usize, usize, &str) {
     (BUSES.iter().position(|bus| key.starts_with(bus)).unwrap_or(BUSES.len()), key.len(), key)
+}
+
+/// The properties in an option's text, unchecked.
+pub(crate) fn properties_of(kind: GuestKind, key: &str, text: &str) -> Option<drover_schema::Properties> {
+    lookup(kind, key)?.format()?.split(text).ok()
 }

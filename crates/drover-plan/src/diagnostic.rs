@@ -100,7 +100,7 @@ impl Diagnostic {
         let mut merged: Vec<Self> = Vec::new();
         let mut seen = HashMap::new();
         for mut next in diagnostics {
-            let identity = (next.code, next.summary.clone(), next.labels.clone(), next.help.clone());
+            let identity = (next.severity, next.code, next.summary.clone(), next.labels.clone(), next.help.clone());
             let position = *seen.entry(identity).or_insert(merged.len());
             match merged.get_mut(position) {
                 Some(earlier) if earlier.guests.ends_with(&next.guests) => {}
@@ -127,4 +127,18 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .filter(|(distance, _)| *distance <= tolerance)
         .min()
         .map(|(_, candidate)| candidate)
+}
+
+/// A hint that names what there is instead.
+pub(crate) fn offer<'a>(names: impl Iterator<Item = &'a String> + Clone, typed: &str) -> String {
+    // More names than this make a hint hard to read.
+    const MOST_LISTED: usize = 8;
+    let names = names.map(String::as_str);
+    let listed: Vec<&str> = names.clone().take(MOST_LISTED + 1).collect();
+    match nearest(typed, names) {
+        _ if listed.is_empty() => "there are none to choose from".to_owned(),
+        _ if listed.len() <= MOST_LISTED => format!("choose from: {}", listed.join(", ")),
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("choose from: {}, and more", listed.join(", ")),
+    }
 }

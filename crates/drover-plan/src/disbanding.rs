@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::census::Found;
 use crate::draft::{Context, Draft};
-use crate::job::Gate;
 use crate::mark::{INDEX_TAG_PREFIX, index_tag};
-use crate::review::conclude;
+use crate::review::{clones_first, conclude};
 use crate::snapshot::{Listed, Observed, Read, Snapshot, View};
 use crate::{Diagnostic, Goal, Origin, Plan, Selector, Sourced, Wanted, existing};
 
@@ -54,18 +53,15 @@ pub fn disband(
     }
     members.retain(|found| goal.selection.is_empty() || goal.selection.iter().any(|it| is_picked(it, found)));
     members.sort_by(|a, b| (&a.mark.fleet, &a.mark.guest).cmp(&(&b.mark.fleet, &b.mark.guest)));
-    // A template cannot go while linked clones rest on it.
-    let mut templates_last = Gate::default();
     let mut keys = BTreeSet::new();
     for found in &members {
-        let Found { config, mark, .. } = found;
-        let side = if config.is_on("template") { &mut templates_last.waiters } else { &mut templates_last.members };
-        side.push(drafts.len());
+        let mark = &found.mark;
         let key = if fleets.is_exact() { mark.guest.clone() } else { format!("{}/{}", mark.fleet, mark.guest) };
         let key = if keys.insert(key.clone()) { key } else { format!("{key} ({})", mark.vmid) };
         drafts.push(existing::destroy(&context, found, &key, Origin::NONE));
     }
-    let plan = Plan { gates: vec![templates_last], ..conclude(&context, drafts, problems) };
+
+    let plan = Plan { gates: clones_first(&view, &drafts), ..conclude(&context, drafts, problems) };
     if view.lacks_reads() { Err(view.missing()) } else { Ok(plan) }
 }
 

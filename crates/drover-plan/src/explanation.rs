@@ -1,9 +1,10 @@
 //! What there is to know of one option, with no cluster.
 
-use drover_schema::{GuestKind, OptionSpec, Release, Role, ValueSpec, lookup};
+use drover_schema::{Format, GuestKind, OptionSpec, Release, Role, ValueSpec, lookup};
 use serde::Serialize;
 
 use crate::config::Config;
+use crate::keys::added_properties;
 use crate::privileges::of_any_value;
 use crate::scalar::is_mebibytes;
 use crate::settings::unknown_option;
@@ -81,23 +82,37 @@ fn unexplained(name: &str, is_known: bool) -> Diagnostic {
     Diagnostic { labels: Vec::new(), help, ..unknown(GuestKind::Qemu) }
 }
 
+fn takes(name: &str, value: &ValueSpec) -> String {
+    value.expected() + if is_mebibytes(name) { ", or a size such as 2G" } else { "" }
+}
+
+/// An option whose first property is all that most people write is told by that.
+fn takes_properties(spec: &OptionSpec, format: &Format) -> String {
+    match format.default_key().filter(|_| format.properties().count() <= 2 && !spec.is_volume()) {
+        Some(bare) => format!("{}; or a map of its properties", takes(bare.name(), bare.value())),
+        None => "Proxmox's text, or a map of its properties".to_owned(),
+    }
+}
+
 fn meaning(name: String, description: &'static str, value: &ValueSpec, exists_in: impl Fn(Release) -> bool) -> Meaning {
     let releases = [Release::V8, Release::V9].into_iter().filter(|it| exists_in(*it)).map(Release::major).collect();
-    let takes = value.expected() + if is_mebibytes(&name) { ", or a size such as 2G" } else { "" };
-    Meaning { name, description, takes, default: value.default(), releases }
+    Meaning { takes: takes(&name, value), name, description, default: value.default(), releases }
 }
 
 fn explanation(kind: GuestKind, key: &str, spec: &'static OptionSpec) -> Explanation {
     let name = spec.slots().map_or(spec.name().to_owned(), |slots| format!("{}0..{}", spec.name(), slots - 1));
     let properties = spec.format().into_iter().flat_map(|format| format.properties());
-    let whole = meaning(name, spec.description(), spec.value(), |release| spec.exists_in(release));
-    let storage = spec.is_volume().then(|| Meaning {
-        name: "storage".to_owned(),
-        description: "Where a new volume is made",
-        takes: "the name of a storage".to_owned(),
-        default: None,
-        releases: whole.releases.clone(),
-    });
+    let mut whole = meaning(name, spec.description(), spec.value(), |release| spec.exists_in(release));
+    whole.takes = spec.format().map_or(whole.takes, |format| takes_properties(spec, format));
+    let added =
+        added_properties(spec).iter().filter(|it| it.name != "image" || kind == GuestKind::Qemu).map(|it| Meaning {
+            name: it.name.to_owned(),
+            description: it.description,
+            takes: format!("a name, such as {}", it.example),
+            default: None,
+            releases: whole.releases.clone(),
+        });
+    let added: Vec<_> = added.collect();
     Explanation {
         kind,
         meaning: whole,
@@ -105,7 +120,7 @@ fn explanation(kind: GuestKind, key: &str, spec: &'static OptionSpec) -> Explana
         restart: restart(kind, spec),
         properties: properties
             .map(|it| meaning(it.name().to_owned(), it.description(), it.value(), |release| it.exists_in(release)))
-            .chain(storage)
+            .chain(added)
             .collect(),
     }
 }

@@ -3,7 +3,7 @@
 use drover_schema::GuestKind;
 
 use crate::config::Config;
-use crate::placement::memory;
+use crate::sizing;
 use crate::snapshot::View;
 use crate::supplies::missing_file;
 use crate::target::Target;
@@ -14,6 +14,7 @@ struct Inspection<'a> {
     target: &'a Target,
     config: &'a Config,
     changes: &'a [Change],
+    starts: bool,
 }
 
 /// What is wrong with the config that these changes lead to. It is an error only if the run `starts` the guest.
@@ -24,7 +25,7 @@ pub(crate) fn problems(
     changes: &[Change],
     starts: bool,
 ) -> Vec<Diagnostic> {
-    let inspection = Inspection { view, target, config, changes };
+    let inspection = Inspection { view, target, config, changes, starts };
     let obstacles = match target.settings.kind {
         GuestKind::Qemu => {
             vec![inspection.cpus(), inspection.snippets()]
@@ -36,35 +37,35 @@ pub(crate) fn problems(
 }
 
 impl Inspection<'_> {
-    /// The error, if one of these options is being changed.
-    fn obstacle(&self, options: &[&str], why: String, help: &str) -> Option<Diagnostic> {
-        let changed = options.iter().filter(|option| self.changes.iter().any(|change| change.option == **option));
-        let origin = changed.filter_map(|option| self.target.settings.origin_of(option)).next()?;
-        Some(Diagnostic::error("would-not-start", "the VM will not start").at(origin, why).help(help))
+    fn is_changed(&self, option: &str) -> bool {
+        self.changes.iter().any(|change| change.option == option)
     }
 
     fn cpus(&self) -> Option<Diagnostic> {
-        let count = |key| self.config.get(key).map_or(Some(1), |text| text.parse::<u64>().ok());
-        let (wanted, node) = (count("sockets")?.checked_mul(count("cores")?)?, &self.target.node);
+        let (wanted, node) = (sizing::cpus(|key| self.config.get(key))?, &self.target.node);
         let most = self.view.snapshot.hardware.get(node)?.cpus.filter(|&most| 0 < most && most < wanted)?;
         let why = format!("it would have {wanted} CPUs, and {node} has {most}");
-        self.obstacle(&["cores", "sockets"], why, &format!("`sockets` times `cores` may be {most} at most"))
+        // A value that an earlier run left pending, or wrote to a stopped guest, counts once the guest starts.
+        let at_stake = ["cores", "sockets"].into_iter().filter(|option| self.starts || self.is_changed(option));
+        let origin = at_stake.filter_map(|option| self.target.settings.origin_of(option)).next()?;
+        let problem = Diagnostic::error("would-not-start", "the VM will not start").at(origin, why);
+        Some(problem.help(format!("`sockets` times `cores` may be {most} at most")))
     }
 
     fn snippets(&self) -> Option<Diagnostic> {
-        let setting =
-            self.target.settings.get("cicustom").filter(|_| self.changes.iter().any(|it| it.option == "cicustom"))?;
+        let setting = self.target.settings.get("cicustom").filter(|_| self.starts || self.is_changed("cicustom"))?;
         let file = |(name, volume): (&str, &str)| Sourced::new(volume.to_owned(), setting.origin_of(name));
         setting.properties.iter().find_map(|pair| missing_file(self.view, self.target, &file(pair)))
     }
 
     fn memory(&self) -> Option<Diagnostic> {
-        let (wanted, node) = (memory(self.config.get("memory")), &self.target.node);
+        let (wanted, node) = (sizing::memory_bytes(self.config.get("memory")), &self.target.node);
         let most = self.view.snapshot.hardware.get(node)?.memory.filter(|&most| 0 < most && most < wanted)?;
         let why = format!("this is {}G, and {node} has {}G", wanted >> 30, most >> 30);
-        let problem = self.obstacle(&["memory"], why, "a number with no unit counts MiB")?;
-        let summary = "the guest would have more memory than its node".to_owned();
-        Some(Diagnostic { severity: Severity::Warning, code: "much-memory", summary, ..problem })
+        let origin = self.target.settings.origin_of("memory").filter(|_| self.is_changed("memory"))?;
+        let warning =
+            Diagnostic::warning("much-memory", "the guest would have more memory than its node").at(origin, why);
+        Some(warning.help("give it less, or another `node`"))
     }
 }
 

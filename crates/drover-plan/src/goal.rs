@@ -14,7 +14,10 @@ pub struct Goal {
     pub hard: bool,
     /// Whether a running guest is restarted for the changes that need it.
     pub restart: bool,
-    /// How long an apply lets a shutdown take before it pulls the plug. With none, it fails after Proxmox's minute.
+    /// Whether it is restarted for the changes of this run, though not for those alone that were pending before.
+    pub restart_for_changes: bool,
+    /// How long a shutdown may take before the plug is pulled. With none it has Proxmox's minute, after which a destroy
+    /// pulls the plug and an apply fails.
     pub force_after: Option<std::time::Duration>,
     /// Whether guests and disks are moved to where they are wanted.
     pub migrate: bool,
@@ -52,6 +55,7 @@ impl Goal {
             selection: Vec::new(),
             hard: false,
             restart: false,
+            restart_for_changes: false,
             force_after: None,
             migrate: false,
             delete_disks: false,

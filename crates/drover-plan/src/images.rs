@@ -92,6 +92,7 @@ pub(crate) fn provide(
         ImageSource::Url(url) => Supplier::Url(url.clone()),
         ImageSource::File(path) => Supplier::File(path.clone()),
     };
+    draft.problems.extend(ignored_query(image));
     let storages = target.storages();
     let mut suiting = storages.suiting(content);
     if let Some(named) = &image.storage {
@@ -124,10 +125,28 @@ pub(crate) fn provide(
     };
     let volume = Sourced::new(fetch.volume(), origin);
     if !is_there {
-        draft.problems.extend(unreadable(view, image));
+        draft.problems.extend(unreadable(view, image).or_else(|| mismatch(view, image)));
         draft.needs.push(Need::Image(fetch));
     }
     Some(volume)
+}
+
+/// A query may be a signature that is new each time, so it is no part of an image's name.
+fn ignored_query(image: &Image) -> Option<Diagnostic> {
+    let ImageSource::Url(url) = &image.source.value else { return None };
+    Url::parse(url).ok().filter(|url| url.query().is_some() && image.checksum.is_none())?;
+    let warning = Diagnostic::warning("ignored-query", "an image is not told apart by the query of its URL")
+        .at(image.source.origin, "one that was fetched with another query is taken for this one");
+    Some(warning.help("add its `checksum`"))
+}
+
+/// The error for a file that Proxmox would refuse once it was uploaded. Other algorithms are left to Proxmox.
+fn mismatch(view: &View, image: &Image) -> Option<Diagnostic> {
+    let (ImageSource::File(path), Some(stated)) = (&image.source.value, &image.checksum) else { return None };
+    let (_, digits) = parse_checksum(&stated.value).filter(|(algorithm, _)| algorithm == "sha256")?;
+    let found = view.file_digest(path).known().filter(|found| **found != digits)?;
+    let problem = Diagnostic::error("invalid-checksum", "the image has another checksum");
+    Some(problem.at(stated.origin, format!("the file's is sha256:{found}")).help("if it is damaged, fetch it again"))
 }
 
 fn unreadable(view: &View, image: &Image) -> Option<Diagnostic> {
@@ -181,7 +200,7 @@ fn parse_checksum(text: &str) -> Option<(String, String)> {
     is_whole.then(|| (algorithm.to_owned(), digits.to_owned()))
 }
 
-/// The image's name on a storage. One that drover fetches holds a hash, so that no other is ever taken for it.
+/// The image's name on a storage. One that drover fetches holds a hash, of its checksum or else of its URL.
 pub(crate) fn file_name(view: &View, image: &Image, usage: Usage) -> Option<String> {
     let identity = match (&image.source.value, checksum(view, image)) {
         (ImageSource::Volume(volume), _) => return Some(without_storage(volume).to_owned()),

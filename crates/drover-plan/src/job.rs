@@ -43,6 +43,7 @@ pub(crate) enum Work {
     /// `volumes` are those that the plan said would be freed, and the slots of those that are yet to be made.
     Destroy {
         hard: bool,
+        grace: Option<std::time::Duration>,
         was_running: bool,
         volumes: BTreeSet<String>,
     },
@@ -165,13 +166,14 @@ pub(crate) struct Birth {
     pub(crate) from: Option<String>,
     pub(crate) todo: Vec<String>,
     pub(crate) memos: Vec<(Memo, String)>,
+    pub(crate) maker: Option<&'static str>,
     pub(crate) fallback: Option<Fallback>,
 }
 
 impl Birth {
     pub(crate) fn mark(&self, fleet: &str, key: &str, vmid: u32, born: &str) -> Mark {
         let mark = Mark { from: self.from.clone(), todo: self.todo.clone(), ..Mark::new(fleet, key, vmid, born) };
-        self.memos.iter().fold(mark, |mark, (memo, value)| mark.with(*memo, Some(value)))
+        self.memos.iter().fold(mark.with(Memo::Maker, self.maker), |mark, (memo, value)| mark.with(*memo, Some(value)))
     }
 }
 

@@ -134,8 +134,10 @@ impl Departure<'_> {
     }
 
     fn is_removed(&self, key: &str) -> bool {
-        (self.settings().removes(key) || self.config.is_leaving(key))
-            && (!self.is_running || self.target.leave.restarts)
+        let leave = self.target.leave;
+        let takes_effect = !self.is_running || leave.restarts;
+        self.settings().removes(key) && (takes_effect || leave.restarts_for_changes)
+            || self.config.is_leaving(key) && takes_effect
     }
 
     fn tied_drive(&self, slot: &str, volume: &Volume) -> Option<Diagnostic> {
@@ -214,7 +216,7 @@ impl Departure<'_> {
             let mapped =
                 if mapping_kind.is_some() { "first give it a `mapping` that both nodes have, or " } else { "" };
             problems.push(self.refusal(why, format!("{mapped}unset `{key}`")));
-        } else if self.is_running && !self.target.leave.restarts {
+        } else if self.is_running && !self.target.leave.restarts && !self.target.leave.restarts_for_changes {
             let why = format!("a running guest cannot take its `{key}` along");
             problems.push(self.refusal(why, "add `--restart`, which shuts it down for the move"));
         }

@@ -6,6 +6,7 @@ mod addresses;
 mod adoption;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod attempt;
+mod cause;
 mod census;
 mod check;
 mod compare;
@@ -21,10 +22,14 @@ mod fitness;
 mod goal;
 mod ha;
 mod images;
+mod incomplete;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod job;
 mod journey;
+#[allow(missing_docs, reason = "public only through `internal`")]
+mod keys;
 mod mark;
+
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod need;
 mod numbering;
@@ -33,6 +38,7 @@ mod origin;
 mod placement;
 mod plan;
 mod planner;
+mod pools;
 mod privileges;
 mod raw_lines;
 mod readiness;
@@ -44,6 +50,7 @@ mod seed;
 mod selection;
 mod selector;
 mod settings;
+mod sizing;
 #[allow(missing_docs, reason = "public only through `internal`")]
 mod snapshot;
 mod space;
@@ -73,7 +80,7 @@ pub use readiness::{
 };
 pub use selector::Selector;
 pub use wanted::{
-    GUEST_KEYS, Image, ImageSource, Presence, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
+    Image, ImageSource, Presence, Source, State, UserData, Wanted, WantedGuest, Written, WrittenOption,
     is_secret_option,
 };
 
@@ -81,18 +88,22 @@ pub use wanted::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::attempt::{Attempt, Chore, Duty, HaStep, Next, Sight, Step};
+    pub use crate::cause::Cause;
     pub use crate::compare::MASK;
     pub use crate::config::Config;
     pub use crate::disbanding::disband;
+    pub use crate::ha::HA_OPTIONS;
     pub use crate::job::{Gate, Job, Journey, Original};
+    pub use crate::keys::{GUEST_KEYS, Key, added_properties, is_guest_key};
     pub use crate::mark::{INDEX_TAG_PREFIX, index_tag};
     pub use crate::need::{Fetch, Need, Supplier};
     pub use crate::planner::plan;
     pub use crate::privileges::RightsByPath;
     pub use crate::readiness::Reported;
     pub use crate::routing::route;
-    pub use crate::scalar::is_mebibytes;
+    pub use crate::scalar::{boolean, is_mebibytes};
     pub use crate::seed::Seed;
     pub use crate::snapshot::{Fact, HaList, Hardware, Listed, Observed, Place, Read, Section, Snapshot};
     pub use crate::storage::Storage;
+    pub use crate::volume::{is_cloud_init, names_a_disk};
 }

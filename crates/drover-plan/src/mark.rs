@@ -56,6 +56,8 @@ pub(crate) enum Memo {
     Steps,
     /// The public key that its SSH server had when drover first logged in.
     HostKey,
+    /// The tool that began a guest of no fleet.
+    Maker,
 }
 
 impl Memo {
@@ -71,6 +73,7 @@ impl Memo {
             Self::NewSystem => "new-ostype=",
             Self::Steps => "steps=",
             Self::HostKey => "hostkey=",
+            Self::Maker => "by=",
         }
     }
 }
@@ -131,6 +134,11 @@ impl Mark {
     /// Whether it is of no fleet, and only says what is left to do in making its guest. It gives no ownership.
     pub fn is_provisional(&self) -> bool {
         self.fleet.is_empty()
+    }
+
+    /// The tool that began the guest, if the mark is provisional and says so.
+    pub fn maker(&self) -> Option<String> {
+        self.memo(Memo::Maker)
     }
 
     /// Whether it makes the guest with this VMID a fleet's.

@@ -2,18 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use drover_schema::{GuestKind, lookup};
-
 use crate::census::Whereabouts;
+use crate::diagnostic::offer;
 use crate::draft::Context;
 use crate::ha;
 use crate::settings::{Setting, Settings};
 use crate::snapshot::View;
-use crate::supplies::offer;
 use crate::volume::Backing;
 use crate::{Diagnostic, State, WantedGuest};
-
-const DEFAULT_MEMORY_MIB: u64 = 512;
 
 pub(crate) struct Placement<'a> {
     view: &'a View<'a>,
@@ -175,11 +171,4 @@ fn is_tied_to_a_node(setting: &Setting) -> bool {
         _ if setting.properties.get("shared") == Some("1") => false,
         _ => setting.spec.is_volume() && matches!(setting.volume().backing, Backing::Host(_)),
     }
-}
-
-/// The bytes that a `memory` option of either type stands for.
-pub(crate) fn memory(option: Option<&str>) -> u64 {
-    let properties = option.and_then(|text| lookup(GuestKind::Qemu, "memory")?.format()?.split(text).ok());
-    let mebibytes = properties.and_then(|properties| properties.get("current")?.parse().ok());
-    mebibytes.unwrap_or(DEFAULT_MEMORY_MIB).saturating_mul(1 << 20)
 }

@@ -116,6 +116,9 @@ pub struct GuestPlan {
     pub by_hand: Vec<Difference>,
     /// Whether this run shuts it down and starts it again.
     pub restarts: bool,
+    /// Whether some of what is wanted can neither be done nor left pending, unless the run has leave to restart it.
+    #[serde(skip)]
+    pub is_held_up: bool,
     /// Whether it was made from another source than today's.
     pub outdated: bool,
     /// The keys and globs that it comes after.
@@ -146,6 +149,7 @@ impl GuestPlan {
             misplaced: Vec::new(),
             by_hand: Vec::new(),
             restarts: false,
+            is_held_up: false,
             outdated: false,
             after: Vec::new(),
             wait: None,
@@ -312,4 +316,11 @@ pub struct Stray {
     pub vmid: u32,
     /// Its node.
     pub node: String,
+}
+
+impl Stray {
+    /// Whether it is the temporary guest of a rebuild that was cut short.
+    pub fn is_of_rebuild(&self) -> bool {
+        self.key.ends_with(crate::existing::DONOR_SUFFIX)
+    }
 }

@@ -15,7 +15,7 @@ use crate::numbering::{self, Numbering};
 use crate::order::{Ordering, Tie, add_moves, orderings};
 use crate::placement::Placement;
 use crate::privileges::{Held, of_keys};
-use crate::review::conclude;
+use crate::review::{clones_first, conclude};
 use crate::selection::select;
 use crate::snapshot::{Read, Snapshot, View};
 use crate::space::Ledger;
@@ -43,7 +43,7 @@ pub fn plan(wanted: &Wanted, goal: &Goal, snapshot: &Snapshot) -> Result<Plan, V
     if goal.destroys() && !goal.lists_privileges {
         view.quorum();
     }
-    let sees_all_storages = held.covers("/storage", &["Datastore.Audit", "Datastore.AllocateSpace"]);
+    let sees_all_storages = held.sees_all_storages();
     let context = Context { view: &view, wanted, goal, sees_all_storages, index_tag: index_tag(&wanted.fleet.value) };
     let census = if wanted.is_marked() { census::take(&context) } else { unmarked::census(&context) };
     let plan = census.and_then(|census| assemble(&context, &census));
@@ -78,7 +78,8 @@ fn assemble<'a>(context: &'a Context<'a>, census: &Census<'a>) -> Option<Plan> {
     let later: Vec<_> = census.problems.iter().cloned().chain(later).collect();
     let is_ordered = context.goal.aim != Aim::Adopt;
     let gates = orderings.iter().filter(|_| is_ordered).flat_map(|ordering| gates(context, &ordering.gate, &positions));
-    let mut plan = Plan { gates: gates.collect(), strays, ..conclude(context, drafts, problems) };
+    let unwritten = if wanted.is_marked() { Vec::new() } else { clones_first(context.view, &drafts) };
+    let mut plan = Plan { gates: gates.chain(unwritten).collect(), strays, ..conclude(context, drafts, problems) };
     plan.diagnostics.extend(later);
     plan.diagnostics.iter_mut().filter(|_| !wanted.is_marked()).for_each(unmarked::drop_fleet_advice);
     Some(plan)
@@ -112,6 +113,9 @@ impl<'a> Planner<'a> {
                 continue;
             };
             let mut draft = self.draft(guest, whereabouts);
+            if guest.is_incomplete {
+                draft = crate::incomplete::checked(self.context, guest, draft);
+            }
             draft.plan.after = guest.after.iter().map(|pattern| pattern.value.clone()).collect();
             draft.origin = guest.key.origin;
             draft.claims.extend(of_keys(guest));

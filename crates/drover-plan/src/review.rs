@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use crate::addresses::Networks;
 use crate::draft::{Context, Draft};
 use crate::goal::Aim;
+use crate::job::Gate;
 use crate::privileges::{self, Claim, Privileges, Scope, Weight};
 use crate::snapshot::{Observed, View};
 use crate::space::NO_SPACE;
 use crate::storage::disk_content;
-use crate::volume::{owner, storage_of};
+use crate::volume::{as_base, base_of, owner, storage_of};
 use crate::{Action, Diagnostic, Effect, Plan, Severity};
 
 /// The plan that the drafts make.
@@ -56,8 +57,7 @@ fn refuse_bases_in_use(view: &View, drafts: &mut [Draft]) {
         let config = view.config(place).known().filter(|config| config.is_on("template"))?;
         config.owned_volumes(place.kind).into_iter().find_map(|(_, base, _)| {
             let volumes = view.volumes(&place.node, storage_of(&base)?, disk_content(place.kind)).known()?;
-            let resting =
-                volumes.iter().filter(|volume| volume.strip_prefix(&base).is_some_and(|rest| rest.starts_with('/')));
+            let resting = volumes.iter().filter(|volume| base_of(volume) == Some(as_base(&base)));
             resting.filter_map(|volume| owner(volume)).find(|clone| !doomed.contains(clone))
         })
     };
@@ -68,6 +68,27 @@ fn refuse_bases_in_use(view: &View, drafts: &mut [Draft]) {
             .help("destroy its clones too, or move their disks to another storage");
         draft.problems.push(problem);
     }
+}
+
+/// The order of destroys that no file orders: a template goes after the linked clones that rest on it.
+pub(crate) fn clones_first(view: &View, drafts: &[Draft]) -> Vec<Gate> {
+    let volumes = |draft: &Draft| {
+        let place =
+            &view.snapshot.guests.get(&draft.plan.vmid.filter(|_| draft.plan.action == Action::Destroy)?)?.place;
+        Some(view.config(place).known()?.owned_volumes(place.kind).into_iter().map(|(_, name, _)| name))
+    };
+    let owned =
+        drafts.iter().zip(0..).flat_map(|(draft, at)| volumes(draft).into_iter().flatten().map(move |it| (at, it)));
+    let owned: Vec<(usize, String)> = owned.collect();
+    let mut clones: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (position, base) in owned.iter().filter_map(|(position, volume)| Some((*position, base_of(volume)?))) {
+        clones.entry(base).or_default().push(position);
+    }
+    let gate = |(position, volume): &(usize, String)| {
+        let members = clones.remove(as_base(volume))?.into_iter().filter(|clone| clone != position).collect();
+        Some(Gate { waiters: vec![*position], members })
+    };
+    owned.iter().filter_map(gate).collect()
 }
 
 fn no_quorum(view: &View) -> Option<Diagnostic> {

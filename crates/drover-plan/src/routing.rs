@@ -57,7 +57,7 @@ fn way<'a>(view: &'a View<'a>, listed: &'a Listed, node: &str, home: Option<&str
     }
     let guest = WantedGuest::new(Sourced::new(place.vmid.to_string(), origin));
     let (settings, _) = read(&guest, place.kind, None);
-    let sees_all_storages = Held::of(view).covers("/storage", &["Datastore.Audit", "Datastore.AllocateSpace"]);
+    let sees_all_storages = Held::of(view).sees_all_storages();
     let target = Target { storages: storages.known(), sees_all_storages, ..Target::new(&guest, settings, node, "") };
     let (is_running, is_managed) = (view.live(listed).running == Some(true), listed.is_managed);
     let departure =

@@ -42,7 +42,8 @@ fn join<'a>(name: &str, items: impl Iterator<Item = &'a str>) -> String {
     items.map(str::trim).collect::<Vec<_>>().join(separator)
 }
 
-pub(crate) fn boolean(text: &str) -> Option<bool> {
+/// A switch as people write it.
+pub fn boolean(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "1" | "true" | "yes" | "on" | "y" | "t" => Some(true),
         "0" | "false" | "no" | "off" | "n" | "f" => Some(false),

@@ -278,16 +278,23 @@ impl<'a> View<'a> {
         self.ask(Some(&place.node), Read::RawLines(place.clone()), pick)
     }
 
-    pub(crate) fn snapshots(&self, place: &Place) -> Vec<&'a String> {
-        self.ask(Some(&place.node), Read::Snapshots(place.clone()), Self::names).known().into_iter().flatten().collect()
+    /// If they cannot be listed, the guest's config still names the latest.
+    pub(crate) fn snapshots(&self, place: &Place) -> Vec<&'a str> {
+        match self.ask(Some(&place.node), Read::Snapshots(place.clone()), Self::names) {
+            Observed::Known(names) => names.iter().map(String::as_str).collect(),
+            _ => self.config(place).known().and_then(|config| config.get("parent")).into_iter().collect(),
+        }
     }
 
-    /// The snapshots that refer to a volume.
-    pub(crate) fn snapshots_of(&self, place: &Place, volume: &str) -> Vec<&'a String> {
-        let holds = |name: &&String| {
-            let read = Read::SnapshotConfig(place.clone(), (*name).clone());
-            let config = self.ask(Some(&place.node), read, Self::options).known();
-            config.is_some_and(|config| config.slot_of(place.kind, volume).is_some())
+    /// The snapshots that refer to a volume, or cannot be read and so may.
+    pub(crate) fn snapshots_of(&self, place: &Place, volume: &str) -> Vec<&'a str> {
+        let holds = |name: &&str| match self.ask(
+            Some(&place.node),
+            Read::SnapshotConfig(place.clone(), (*name).to_owned()),
+            Self::options,
+        ) {
+            Observed::Known(config) => config.slot_of(place.kind, volume).is_some(),
+            unread => !matches!(unread, Observed::Absent),
         };
         self.snapshots(place).into_iter().filter(holds).collect()
     }

@@ -1,20 +1,18 @@
-//! Checks that a node has the bridges, mappings and files that a guest's writes refer to, and that its pool is there.
+//! Checks that a node has the bridges, mappings and files that a guest's writes refer to.
 
-use drover_schema::{DiskSize, GuestKind, Release, lookup};
+use drover_schema::DiskSize;
 
 use crate::config::Config;
+use crate::diagnostic::offer;
 use crate::draft::Draft;
 use crate::edit::{Edit, NeededFile, shrinking};
 use crate::need::Need;
 use crate::privileges::{self, Held};
-use crate::snapshot::{Observed, View};
+use crate::snapshot::View;
 use crate::storage::Storages;
 use crate::target::Target;
 use crate::volume::{Backing, Volume};
-use crate::{Diagnostic, Origin, Sourced, nearest};
-
-/// More names than this make a hint hard to read.
-const MOST_LISTED: usize = 8;
+use crate::{Diagnostic, Origin, Sourced};
 
 /// The code of the error for something that the login cannot see, and that may be there all the same.
 pub(crate) const HIDDEN: &str = "hidden";
@@ -26,7 +24,7 @@ pub(crate) fn hidden(what: &str, origin: Origin, grant: &str, others: String) ->
 }
 
 /// Moves the findings of an edit of `config` into a draft, with those that take a look at the node.
-pub(crate) fn review(view: &View, target: &Target, config: &Config, edit: &mut Edit, draft: &mut Draft) {
+pub(crate) fn enter_edit(view: &View, target: &Target, config: &Config, edit: &mut Edit, draft: &mut Draft) {
     draft.claims.extend(privileges::of_edit(view, target, config, edit));
     draft.problems.extend(edit.writes.iter().filter_map(|(key, text)| unfit_write(view, target, key, text)));
     draft.problems.append(&mut edit.problems);
@@ -123,44 +121,4 @@ pub(crate) fn missing_file(view: &View, target: &Target, volume: &Sourced<String
     } else {
         offer(present.iter(), &volume.value)
     }))
-}
-
-/// A hint that names what there is instead.
-pub(crate) fn offer<'a>(names: impl Iterator<Item = &'a String> + Clone, typed: &str) -> String {
-    let names = names.map(String::as_str);
-    let listed: Vec<&str> = names.clone().take(MOST_LISTED + 1).collect();
-    match nearest(typed, names) {
-        _ if listed.is_empty() => "there are none to choose from".to_owned(),
-        _ if listed.len() <= MOST_LISTED => format!("choose from: {}", listed.join(", ")),
-        Some(meant) => format!("did you mean `{meant}`?"),
-        None => format!("choose from: {}, and more", listed.join(", ")),
-    }
-}
-
-/// Plans the pool and its parents where they are missing. Says whether this login can see who is in it.
-pub(crate) fn provide_pool(view: &View, pool: &Sourced<String>, draft: &mut Draft) -> bool {
-    if let Some(problem) = invalid_pool(pool) {
-        draft.problems.push(problem);
-        return true;
-    }
-    let name = pool.value.as_str();
-    let lineage = name.match_indices('/').filter_map(|(end, _)| name.get(..end)).chain([name]);
-    let missing = lineage.filter(|name| matches!(view.pool(name), Observed::Absent));
-    for name in missing {
-        let is_fit = name.rsplit('/').next().is_some_and(|leaf| leaf.starts_with(|c: char| c.is_ascii_alphabetic()));
-        let problem = Diagnostic::error("invalid-pool", "invalid value for `pool`");
-        let is_refused = !is_fit && view.snapshot.release != Release::V8;
-        draft.problems.extend(is_refused.then(|| problem.at(pool.origin, "a new pool's name starts with a letter")));
-        draft.needs.push(Need::Pool(name.to_owned()));
-    }
-    !matches!(view.pool(name), Observed::Forbidden)
-}
-
-pub(crate) fn invalid_pool(pool: &Sourced<String>) -> Option<Diagnostic> {
-    let is_valid = lookup(GuestKind::Qemu, "pool")?.value().validate(&pool.value, Release::LATEST).is_ok();
-    let has_dot_part = pool.value.split('/').any(|part| matches!(part, "." | ".."));
-    (!is_valid || has_dot_part).then(|| {
-        Diagnostic::error("invalid-pool", "invalid value for `pool`")
-            .at(pool.origin, "expected letters, digits, `.`, `-` and `_`, in at most three parts with `/` between")
-    })
 }

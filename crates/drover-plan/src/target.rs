@@ -1,11 +1,13 @@
 //! What is wanted of a guest's options, with all that it takes to compare them again later.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_schema::Release;
 
 use crate::settings::Settings;
 use crate::storage::{Storage, Storages};
+use crate::volume::Volume;
 use crate::{Goal, Sourced, UserData, WantedGuest};
 
 #[derive(Clone)]
@@ -25,6 +27,8 @@ pub(crate) struct Target {
     pub(crate) user_data: Option<Sourced<UserData>>,
     /// Whether the HA manager may start it on another node.
     pub(crate) is_under_ha: bool,
+    /// What the plan saw in the slots that are emptied first.
+    pub(crate) displaced: BTreeMap<String, Volume>,
     pub(crate) leave: Leave,
 }
 
@@ -35,6 +39,8 @@ pub(crate) struct Leave {
     pub(crate) moves_disks: bool,
     /// What waits for a restart can be counted on.
     pub(crate) restarts: bool,
+    /// It can as soon as one change needs a restart.
+    pub(crate) restarts_for_changes: bool,
     pub(crate) rotates_secrets: bool,
     /// The seed image is made even if the guest has one of the right name.
     pub(crate) reseeds: bool,
@@ -46,6 +52,7 @@ impl Leave {
             deletes_disks: goal.delete_disks,
             moves_disks: goal.migrate,
             restarts: goal.restart,
+            restarts_for_changes: goal.restart_for_changes,
             rotates_secrets: goal.rotate_secrets,
             reseeds: false,
         }
@@ -67,6 +74,7 @@ impl Target {
             index_tag: index_tag.to_owned(),
             user_data: guest.user_data.clone(),
             is_under_ha: crate::ha::is_wanted(guest),
+            displaced: BTreeMap::new(),
             leave: Leave::default(),
         }
     }

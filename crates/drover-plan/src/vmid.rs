@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 /// How many taken ids a key passes before its range counts as full.
 pub(crate) const LONGEST_WALK: usize = 1024;
-const LAST_VMID: u64 = 999_999_999;
+const LAST_VMID: u64 = *drover_schema::VMIDS.end() as u64;
 
 /// Every id of a range once, from a start and by a stride that the fleet and key decide.
 #[derive(Clone, Debug)]

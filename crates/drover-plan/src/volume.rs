@@ -118,8 +118,17 @@ pub(crate) fn owner(volume: &str) -> Option<u32> {
 
 /// Whether a disk rests on a template's.
 pub(crate) fn is_linked(volume: &str) -> bool {
-    let name = volume.split_once(':').map_or(volume, |(_, name)| name);
-    name.rsplit('/').skip(1).any(|part| part.starts_with("base"))
+    base_of(volume).is_some()
+}
+
+/// The file name of the template's disk that it rests on.
+pub(crate) fn base_of(volume: &str) -> Option<&str> {
+    volume.split_once(':').map_or(volume, |(_, name)| name).rsplit('/').skip(1).find(|part| part.starts_with("base"))
+}
+
+/// What [`base_of`] gives for the clones of a template's disk, which may be a linked clone itself.
+pub(crate) fn as_base(volume: &str) -> &str {
+    volume.rsplit([':', '/']).next().unwrap_or(volume)
 }
 
 /// A volume as a plan shows it.
@@ -127,7 +136,14 @@ pub(crate) fn with_size_in_words(volume: &str, size: Option<DiskSize>) -> String
     size.map_or_else(|| volume.to_owned(), |size| format!("{volume} ({size})"))
 }
 
-fn is_cloud_init(volume: &str) -> bool {
+/// Whether an option's text names a disk that exists, and does not ask for a new one.
+pub fn names_a_disk(kind: GuestKind, key: &str, text: &str) -> bool {
+    let volume = lookup(kind, key).filter(|spec| spec.is_volume()).and_then(|spec| Volume::stored(spec, text));
+    volume.is_some_and(|volume| volume.disk_name().is_some())
+}
+
+/// Whether a volume's name is that of a cloud-init drive, or asks for one.
+pub fn is_cloud_init(volume: &str) -> bool {
     let name = volume.rsplit([':', '/']).next().unwrap_or_default();
     let stem = name.split('.').next().unwrap_or_default();
     !volume.starts_with('/') && (name == "cloudinit" || stem.starts_with("vm-") && stem.ends_with("-cloudinit"))

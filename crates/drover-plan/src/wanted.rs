@@ -11,31 +11,6 @@ use drover_schema::GuestKind;
 
 use crate::{Origin, Readiness, Sourced};
 
-/// Drover's own guest keys. They are no Proxmox options, but a mistyped key may have meant one.
-pub const GUEST_KEYS: &[&str] = &[
-    "after",
-    "bootstrap",
-    "clone",
-    "connection",
-    "each",
-    "extends",
-    "full",
-    "ha",
-    "image",
-    "node",
-    "pool",
-    "raw",
-    "renamed_from",
-    "spread",
-    "state",
-    "storage",
-    "type",
-    "unset",
-    "user_data",
-    "vmid",
-    "wait",
-];
-
 /// A fleet: the guests that should exist.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -107,6 +82,13 @@ pub struct WantedGuest {
     /// For a guest of no fleet: further parameters of the call that makes or destroys it, which only Proxmox checks.
     /// A change heeds only `digest` and `skiplock`.
     pub parameters: BTreeMap<String, String>,
+    /// For a new guest of no fleet: the tool that makes it, and so the only one that takes it for its own to finish.
+    pub maker: Option<&'static str>,
+    /// Slots that are emptied first, and then get what the options say. A disk in one is only detached, and a running
+    /// guest must be restarted for it.
+    pub renewed_slots: Vec<String>,
+    /// Whether some of what was written could not be read. The rest is checked, and nothing is done to the guest.
+    pub is_incomplete: bool,
     pub(crate) presence: Option<Presence>,
 }
 
@@ -144,6 +126,9 @@ impl WantedGuest {
             readiness: Arc::default(),
             profiles: Vec::new(),
             parameters: BTreeMap::new(),
+            maker: None,
+            renewed_slots: Vec::new(),
+            is_incomplete: false,
             presence: None,
         }
     }
@@ -284,7 +269,9 @@ impl WrittenOption {
 
 impl fmt::Debug for WrittenOption {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let value: &dyn fmt::Debug = if is_secret_option(&self.key.value) { &"<secret>" } else { &self.value };
+        // People paste a private key in the place of a public one.
+        let is_secret = is_secret_option(&self.key.value) || matches!(&*self.key.value, "sshkeys" | "ssh-public-keys");
+        let value: &dyn fmt::Debug = if is_secret { &"<secret>" } else { &self.value };
         formatter.debug_struct("WrittenOption").field("key", &self.key).field("value", value).finish()
     }
 }

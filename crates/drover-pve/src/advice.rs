@@ -3,7 +3,7 @@
 use drover_api::{Credentials, Error};
 use drover_plan::Diagnostic;
 
-use crate::connection::invalid;
+use crate::environment::invalid;
 use crate::failure::Failure;
 
 /// Reads the token that `source` holds.
@@ -121,9 +121,5 @@ fn token_name(login: &Credentials) -> Option<&str> {
 
 /// The text as one word of a shell command.
 pub(crate) fn quoted(text: &str) -> String {
-    if text.chars().all(|character| character.is_ascii_alphanumeric() || "@._-/:,".contains(character)) {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+    shlex::try_quote(text).map(Into::into).unwrap_or_default()
 }

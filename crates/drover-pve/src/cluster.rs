@@ -8,8 +8,8 @@ use drover_engine::Engine;
 use drover_engine::inventory::Listing;
 use drover_plan::{Diagnostic, Sourced};
 
-use crate::connection::{path_variable, variable};
 use crate::context::Context;
+use crate::environment::{path_variable, variable};
 use crate::failure::Failure;
 use crate::{advice, session, simulated, target};
 

@@ -1,15 +1,13 @@
 //! The `DROVER_*` variables that say how to reach a cluster. No message repeats their values.
 
-use std::collections::BTreeMap;
-use std::env::{self, VarError};
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use drover_api::{Credentials, Endpoint, SetupError, Trust};
 use drover_plan::Diagnostic;
 
 use crate::advice;
 use crate::context::Context;
+use crate::environment::{invalid, path_variable, variable};
 use crate::failure::Failure;
 
 /// Where one node of a cluster answers, and which certificate to accept from it.
@@ -96,19 +94,6 @@ pub(crate) fn unusable(error: SetupError) -> Failure {
     Failure::bad_input("connection", error.to_string())
 }
 
-/// An empty variable counts as unset, because that is what CI systems make of a secret that is not defined.
-pub(crate) fn variable(name: &str) -> Result<Option<String>, Failure> {
-    match env::var(name) {
-        Ok(text) => Ok(Some(text).filter(|text| !text.is_empty())),
-        Err(VarError::NotPresent) => Ok(None),
-        Err(VarError::NotUnicode(_)) => Err(invalid(name, "it is not UTF-8")),
-    }
-}
-
-pub(crate) fn environment() -> BTreeMap<String, String> {
-    env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()
-}
-
 /// What to accept for a tool whose users name their authority as Python's `requests` wants it.
 pub(crate) fn python_trust() -> Result<Trust, Failure> {
     let named =
@@ -117,12 +102,4 @@ pub(crate) fn python_trust() -> Result<Trust, Failure> {
         (Some(Trust::System), Some((path, name))) => authority(&path, name),
         (trust, _) => Ok(trust.unwrap_or_default()),
     }
-}
-
-pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
-}
-
-pub(crate) fn invalid(name: &str, reason: impl Display) -> Failure {
-    Failure::bad_input("environment", format!("{name} cannot be used: {reason}"))
 }

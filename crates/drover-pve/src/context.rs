@@ -56,7 +56,11 @@ impl Context {
     }
 
     /// Prints a command's result, in the form that was asked for.
-    pub(crate) fn print<T: Serialize + ?Sized>(&self, result: &T, as_text: fn(&T) -> String) -> Result<(), Failure> {
+    pub(crate) fn print<T: Serialize + ?Sized>(
+        &self,
+        result: &T,
+        as_text: impl FnOnce(&T) -> String,
+    ) -> Result<(), Failure> {
         self.console.data(&if self.options.json { view::json(result)? } else { as_text(result) });
         Ok(())
     }

@@ -8,6 +8,7 @@ mod connection;
 mod console;
 mod context;
 mod entrance;
+mod environment;
 mod failure;
 mod prompt;
 mod saved;

@@ -10,7 +10,7 @@ use drover_plan::{Diagnostic, nearest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::connection::{Node, path_variable};
+use crate::connection::Node;
 use crate::context::Context;
 use crate::failure::Failure;
 
@@ -193,10 +193,7 @@ impl From<Cluster> for StoredCluster {
 }
 
 pub(crate) fn path() -> Result<PathBuf, Failure> {
-    let folder = path_variable("DROVER_CONFIG_DIR").or_else(|| {
-        let given = path_variable("XDG_CONFIG_HOME").filter(|folder| folder.is_absolute());
-        Some(given.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("drover"))
-    });
+    let folder = crate::environment::folder("DROVER_CONFIG_DIR", "XDG_CONFIG_HOME", ".config");
     folder.map(|folder| folder.join("clusters.json")).ok_or_else(|| {
         Failure::bad_input("environment", "there is no home folder to save clusters in")
             .help("set DROVER_CONFIG_DIR to a folder")

@@ -3,8 +3,9 @@
 use drover_api::{Client, Connection, Credentials, Error, ErrorKind, SetupError};
 use drover_plan::Diagnostic;
 
-use crate::connection::{Node, unusable, variable};
+use crate::connection::{Node, unusable};
 use crate::context::Context;
+use crate::environment::variable;
 use crate::failure::Failure;
 use crate::target::{Source, Target};
 use crate::{advice, view};

@@ -9,10 +9,11 @@ use drover_api::{Connection, Credentials, Pace, SetupError, Trust};
 use drover_plan::Diagnostic;
 use drover_sim::{Server, Settings, Simulator};
 
-use crate::connection::{invalid, path_variable, unusable, variable};
+use crate::arguments;
+use crate::connection::unusable;
 use crate::context::Context;
+use crate::environment::{invalid, path_variable, variable};
 use crate::failure::Failure;
-use crate::{arguments, view};
 
 /// Slow enough to watch the steps go by, and fast enough that a few guests take a few seconds.
 const DEFAULT_TIME_SCALE: f64 = 0.2;
@@ -77,7 +78,7 @@ fn connection_to(server: &Server, password: &str) -> Result<Connection, SetupErr
 }
 
 fn state_file() -> Result<PathBuf, Failure> {
-    let folder = path_variable("DROVER_SIM_DIR").or_else(|| Some(std::env::home_dir()?.join(".local/state/drover")));
+    let folder = crate::environment::folder("DROVER_SIM_DIR", "XDG_STATE_HOME", ".local/state");
     folder.map(|folder| folder.join("sim.json")).ok_or_else(|| {
         Failure::bad_input("environment", "there is no home folder to keep the simulated cluster in")
             .help("set DROVER_SIM_DIR to a folder")
@@ -91,7 +92,7 @@ fn time_scale() -> Result<f64, Failure> {
 }
 
 fn remark(context: &Context, text: String) {
-    context.console.say(&view::problem(&Diagnostic::note("simulated", text).into(), None));
+    context.remark(Diagnostic::note("simulated", text));
 }
 
 impl From<drover_sim::Error> for Failure {

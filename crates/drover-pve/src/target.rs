@@ -4,8 +4,9 @@ use drover_api::Credentials;
 use drover_plan::{Diagnostic, Sourced};
 
 use crate::advice;
-use crate::connection::{self, Node, variable};
+use crate::connection::{self, Node};
 use crate::context::Context;
+use crate::environment::variable;
 use crate::failure::Failure;
 use crate::saved::{Cluster, Saved};
 

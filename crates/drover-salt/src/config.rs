@@ -35,6 +35,8 @@ pub(crate) struct Machine<'a> {
     pub(crate) settings: Fields,
     /// Those from its profile and its map.
     pub(crate) own: Fields,
+    /// Whether its map gives it a secret, which is then not its profile's.
+    pub(crate) has_own_secret: bool,
 }
 
 impl Config {
@@ -140,7 +142,14 @@ impl Config {
         settings.take("features");
         settings.merge(&provider.defaults());
         settings.merge(&own);
-        Ok(Machine { name: name.clone(), profile: profile.value.clone(), provider, settings, own })
+        Ok(Machine {
+            name: name.clone(),
+            profile: profile.value.clone(),
+            provider,
+            settings,
+            own,
+            has_own_secret: holds_secret(entry),
+        })
     }
 }
 
@@ -149,6 +158,13 @@ impl Machine<'_> {
     pub(crate) fn guest_name(&self) -> Sourced<String> {
         Recipe::read(self, &mut Reader::default()).and_then(|recipe| recipe.name).unwrap_or_else(|| self.name.clone())
     }
+}
+
+fn holds_secret(fields: &Fields) -> bool {
+    fields
+        .0
+        .iter()
+        .any(|(key, field)| crate::files::is_secret_key(key) || field.value.fields().is_some_and(holds_secret))
 }
 
 fn take_pillar(fields: &mut Fields) -> Option<Fields> {

@@ -12,7 +12,7 @@ use crate::config::Machine;
 use crate::files::is_secret_key;
 use crate::minion::read_access;
 use crate::reader::Reader;
-use crate::recipe::{Recipe, name_key};
+use crate::recipe::Recipe;
 use crate::session::unwritten;
 use crate::tree::Fields;
 
@@ -23,6 +23,8 @@ const MINION_KEYS: &str = "minion grains script script_args script_env master_fi
 pub struct Converted {
     /// `None` if there is an error among the diagnostics.
     pub text: Option<String>,
+    /// The same as JSON, without its comments.
+    pub json: Option<serde_json::Value>,
     /// The problems.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -32,8 +34,13 @@ impl Cloud {
     pub fn convert(&self, fleet: &str, provider: Option<&str>) -> Converted {
         let mut reader = Reader::default();
         let lines = self.fleet(fleet, provider, &mut reader).map_err(|problem| reader.problems.push(problem));
-        let text = lines.ok().filter(|_| !reader.has_errors()).map(|lines| drover_yaml::write(&lines));
-        Converted { text, diagnostics: Diagnostic::merged(reader.problems) }
+        let lines = lines.ok().filter(|_| !reader.has_errors());
+        let text = lines.as_deref().map(drover_yaml::write);
+        Converted {
+            text,
+            json: lines.map(|lines| drover_fleet::internal::json(&Data::Map(lines))),
+            diagnostics: Diagnostic::merged(reader.problems),
+        }
     }
 
     fn fleet(&self, fleet: &str, asked: Option<&str>, reader: &mut Reader) -> Result<Vec<Line>, Diagnostic> {
@@ -130,7 +137,8 @@ fn entry(key: &str, value: Option<impl ToString>) -> Option<Line> {
 
 /// A secret is not copied: the file names a variable for it.
 fn secret(machine: &Machine, key: &str) -> Line {
-    let name = format!("{}_{key}", machine.profile).to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    let owner = if machine.has_own_secret { &machine.name.value } else { &machine.profile };
+    let name = format!("{owner}_{key}").to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
     Line::Entry(key.to_owned(), Data::Map(vec![Line::Entry("from_env".to_owned(), Data::Text(name))]))
 }
 
@@ -148,7 +156,7 @@ fn settings(machine: &Machine, is_profile: bool, reader: &mut Reader) -> Option<
         entry("vmid", recipe.vmid.as_ref().map(|it| it.value)),
         entry("pool", text(&recipe.pool)),
         entry("storage", text(&recipe.storage)),
-        entry(name_key(kind.unwrap_or(GuestKind::Qemu)), name.map(|name| &name.value)),
+        entry(kind.unwrap_or(GuestKind::Qemu).name_option(), name.map(|name| &name.value)),
     ];
     let mut lines: Vec<Line> = own.into_iter().flatten().collect();
     lines.extend(recipe.options.in_order().into_iter().map(|(key, field)| match is_secret_key(key) {

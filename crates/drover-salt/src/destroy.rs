@@ -64,9 +64,6 @@ impl<H: Host> Session<'_, H> {
         goal.hard = true;
         let doomed = |named: &Named| {
             let mut wanted = existing(named);
-            // A destroy goes against the order of `after`, and a template must outlast its linked clones.
-            let templates = guests.iter().filter(|(_, other)| other.template && !named.1.template);
-            wanted.after = templates.map(|(name, _)| unwritten(name)).collect();
             wanted.parameters = arguments
                 .iter()
                 .filter(|(key, _)| *key != "force")

@@ -36,6 +36,9 @@ pub use self::convert::Converted;
 use self::files::Files;
 use self::map::Map;
 
+/// What the mark of an unfinished guest calls this way in.
+const MAKER: &str = "salt";
+
 /// Where the files are. The process's own environment is never read.
 #[derive(Clone, Default)]
 pub struct Inputs {

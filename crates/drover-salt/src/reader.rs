@@ -10,11 +10,7 @@ pub(crate) struct Reader {
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" | "y" => Some(true),
-        "0" | "false" | "no" | "off" | "n" => Some(false),
-        _ => None,
-    }
+    drover_plan::internal::boolean(text.trim())
 }
 
 /// The error for a reference that only Salt can follow.
@@ -97,7 +93,7 @@ impl Reader {
     }
 
     pub(crate) fn vmid(&mut self, fields: &Fields, key: &str) -> Option<Sourced<u32>> {
-        let parse = |text: &str| text.parse().ok().filter(|vmid| (100..=999_999_999).contains(vmid));
+        let parse = |text: &str| text.parse().ok().filter(|vmid| drover_schema::VMIDS.contains(vmid));
         self.parsed((fields, key), "a VMID, from 100 to 999999999", parse)
     }
 

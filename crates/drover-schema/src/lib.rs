@@ -34,7 +34,7 @@ pub use format::{Format, PropertySpec};
 pub use invalid::Invalid;
 pub use named::check_format;
 pub use option::{OptionSpec, Role, lookup, options};
-pub use platform::{GuestKind, Release};
+pub use platform::{GuestKind, Release, VMIDS};
 pub use properties::Properties;
 pub use text::split_list;
 pub use value::{ValueSpec, ValueType};

@@ -22,6 +22,14 @@ impl GuestKind {
             Self::Lxc => "lxc",
         }
     }
+
+    /// The option that holds a guest's name.
+    pub const fn name_option(self) -> &'static str {
+        match self {
+            Self::Qemu => "name",
+            Self::Lxc => "hostname",
+        }
+    }
 }
 
 impl fmt::Display for GuestKind {
@@ -29,6 +37,9 @@ impl fmt::Display for GuestKind {
         formatter.pad(self.as_str())
     }
 }
+
+/// The ids that a guest can have.
+pub const VMIDS: std::ops::RangeInclusive<u32> = 100..=999_999_999;
 
 /// A major release of Proxmox VE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -16,3 +16,6 @@ mod value;
 
 pub use self::plugin::{Plugin, is_started_as_plugin, messages};
 pub use self::provider::Surroundings;
+
+/// What the mark of an unfinished guest calls this way in.
+const MAKER: &str = "terraform";

@@ -74,7 +74,7 @@ async fn remove(task: &Task<'_>, guest: Option<Guest>) -> Ending {
         );
     }
     refuse_elsewhere(task, &guest)?;
-    task.apply(&task.plan_removal(&guest).await?).await?;
+    task.apply(&task.plan_removal(&guest, false).await?).await?;
     if task.is_oldest() && !task.arguments.is_check {
         task.set("taskid", task.last_task(&guest, "vzdestroy").await);
     }

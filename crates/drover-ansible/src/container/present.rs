@@ -1,8 +1,9 @@
 //! `state: present` for a container: make it, clone it, update it or leave it.
 
 use drover_engine::inventory::{Guest, GuestDetails};
+use drover_plan::internal::{Cause, names_a_disk};
 use drover_plan::{Goal, WantedGuest, Written, WrittenOption};
-use drover_schema::{GuestKind, lookup};
+use drover_schema::GuestKind;
 
 use super::{called, volumes};
 use crate::task::{Ending, Refusal, Task};
@@ -15,7 +16,7 @@ pub(super) async fn run(task: &Task<'_>, guest: Option<Guest>) -> Ending {
     let (details, is_clone) = (task.details(&guest).await?, arguments.has("clone"));
     let updates = arguments.is_on("update") && !is_clone && (task.is_oldest() || !arguments.is_on("force"));
     match () {
-        () if details.is_unfinished && (is_clone || arguments.has("ostemplate")) => {
+        () if details.is_unfinished_work_of(crate::MAKER) && (is_clone || arguments.has("ostemplate")) => {
             make(task, task.newborn(vmid, Some(&guest))).await
         }
         () if updates => update(task, &details).await,
@@ -79,10 +80,7 @@ async fn overwrite(task: &Task<'_>, details: &GuestDetails) -> Ending {
     let (old, mut trial) = (&details.guest, task.newborn(None, None));
     describe(task, &mut trial).await?;
     super::refuse_elsewhere(task, old)?;
-    let names_volume = |option: &WrittenOption| {
-        let is_volume = lookup(GuestKind::Lxc, &option.key.value).is_some_and(|spec| spec.is_volume());
-        is_volume && matches!(&option.value.value, Written::Whole(text) if text.contains("-disk-"))
-    };
+    let names_volume = |option: &WrittenOption| matches!(&option.value.value, Written::Whole(text) if names_a_disk(GuestKind::Lxc, &option.key.value, text));
     let (status, name) = (task.status(old).await?, details.config.get("hostname").map_or("", String::as_str));
     let obstacle = match () {
         () if status.is_running => Some("it is running. Stop it first".to_owned()),
@@ -94,9 +92,9 @@ async fn overwrite(task: &Task<'_>, details: &GuestDetails) -> Ending {
     };
     obstacle.map_or(Ok(()), |why| Err(Refusal(format!("VM {} is not overwritten: {why}.", old.vmid))))?;
     let mut plan = task.plan(&trial, &Goal::apply()).await?;
-    plan.diagnostics.retain(|problem| problem.code != "address-taken");
+    plan.diagnostics.retain(|problem| !Cause::Rival.explains(problem));
     task.check(&plan)?;
-    task.apply(&task.plan_removal(old).await?).await?;
+    task.apply(&task.plan_removal(old, false).await?).await?;
     if task.arguments.is_check {
         task.apply(&plan).await?;
         task.set("vmid", old.vmid);

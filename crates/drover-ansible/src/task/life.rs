@@ -12,6 +12,7 @@ impl Task<'_> {
         let arguments = self.arguments;
         let mut guest =
             begun.map_or_else(|| self.wanted(Presence::New, vmid), |it| self.wanted(Presence::Resumed, Some(it.vmid)));
+        guest.maker = Some(crate::MAKER);
         guest.state = begun.is_none().then(|| arguments.sourced("state", State::Stopped));
         (guest.nodes, guest.pool) = (Vec::from_iter(arguments.sourced_text("node")), arguments.sourced_text("pool"));
         guest
@@ -53,9 +54,9 @@ impl Task<'_> {
         self.order(guest, Order::Start, ["state", if status.is_paused { "paused" } else { "stopped" }, "running"]).await
     }
 
-    pub(crate) async fn plan_removal(&self, guest: &Guest) -> Result<Plan, Refusal> {
+    pub(crate) async fn plan_removal(&self, guest: &Guest, shuts_down: bool) -> Result<Plan, Refusal> {
         let (mut wanted, mut goal) = (self.existing(guest), Goal::destroy());
-        goal.hard = true;
+        (goal.hard, goal.force_after) = (!shuts_down, Some(self.timeout()));
         let is_absent = self.arguments.text("state") == Some("absent");
         for (name, key) in [("purge", "purge"), ("destroy_unreferenced_disks", "destroy-unreferenced-disks")] {
             wanted.parameters.insert(key.to_owned(), u8::from(is_absent && self.arguments.is_on(name)).to_string());
@@ -72,12 +73,8 @@ impl Task<'_> {
         }
         let mut wanted = self.existing(guest);
         wanted.options.push(self.arguments.option("state", "template", Written::Text("1".to_owned())));
-        let mut plan = self.plan(&wanted, &Goal::apply()).await?;
-        self.check(&plan)?;
-        if status.is_running {
-            self.shut_down(guest).await?;
-            plan = self.plan(&wanted, &Goal::apply()).await?;
-        }
-        self.apply(&plan).await.map(drop)
+        let mut goal = Goal::apply();
+        goal.force_after = Some(self.timeout());
+        self.apply(&self.plan(&wanted, &goal).await?).await.map(drop)
     }
 }

@@ -6,7 +6,6 @@ mod words;
 
 use std::cell::RefCell;
 
-use drover_api::Method;
 use drover_engine::inventory::{self, Guest, GuestDetails};
 use drover_engine::{CancellationToken, Engine};
 use drover_plan::{Presence, WantedGuest};
@@ -146,14 +145,11 @@ impl<'a> Task<'a> {
     }
 
     pub(crate) async fn status(&self, guest: &Guest) -> Result<Status, Refusal> {
-        let current =
-            self.engine.client().call(&guest.reference().request(Method::Get, &["status", "current"])).await?;
-        let is = |field: &str, value: Value| current.get(field) == Some(&value);
-        let is_template = guest.template || is("template", 1.into());
+        let status = self.engine.client().status(&guest.reference()).await?;
         Ok(Status {
-            is_running: !is("status", "stopped".into()),
-            is_paused: is("qmpstatus", "paused".into()),
-            is_template,
+            is_running: status.is_running(),
+            is_paused: status.is_paused(),
+            is_template: guest.template || status.is_template(),
         })
     }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use drover_engine::internal::within_limits;
 use drover_engine::inventory::Guest;
 use drover_engine::orders::Order;
-use drover_engine::{CancellationToken, Event, EventKind, GuestReport, Outcome, Report};
+use drover_engine::{Activity, CancellationToken, Event, GuestReport, Outcome, Report};
 use drover_plan::{Action, Diagnostic, Goal, GuestPlan, Plan, Wanted, WantedGuest};
-use tokio::sync::Notify;
 
 use super::{Refusal, Task, words};
 
@@ -46,7 +46,7 @@ impl Task<'_> {
             );
         } else {
             let run = async |stop: &_, on_event: &(dyn Fn(Event) + Sync)| self.engine.apply(plan, stop, on_event).await;
-            let report = self.within(self.timeout(), Some(guest), run).await?;
+            let report = self.within(Some(guest), run).await?;
             (vmid, pending) = (report.vmid, report.pending.into_iter().map(|it| it.option).collect());
         }
         pending.dedup();
@@ -59,8 +59,6 @@ impl Task<'_> {
 
     /// `change` is what the diff says: a name, and its old and new value.
     pub(crate) async fn order(&self, guest: &Guest, order: Order, change: [&str; 3]) -> Result<(), Refusal> {
-        let limit =
-            self.timeout() + if matches!(order, Order::Shutdown { .. }) { SHUTDOWN_GRACE } else { Duration::ZERO };
         let is_forcing = matches!(order, Order::Lock(_)) && self.arguments.is_on("skiplock");
         let mut orders = self.engine.prepare(order, vec![guest.clone()]).await?;
         orders.parameters.extend(is_forcing.then(|| ("skiplock".to_owned(), "1".to_owned())));
@@ -75,25 +73,19 @@ impl Task<'_> {
         }
         let run =
             async |stop: &_, on_event: &(dyn Fn(Event) + Sync)| self.engine.carry_out(&orders, stop, on_event).await;
-        self.within(limit, None, run).await.map(drop)
+        self.within(None, run).await.map(drop)
     }
 
-    /// Runs work on one guest, and stops it if a step takes longer than `limit`.
+    /// Runs work on one guest, and stops it if a step takes longer than `timeout`.
     async fn within(
         &self,
-        limit: Duration,
+
         plan: Option<&GuestPlan>,
         work: impl AsyncFnOnce(&CancellationToken, &(dyn Fn(Event) + Sync)) -> Report,
     ) -> Result<GuestReport, Refusal> {
-        let (stop, news) = (self.interruption.child_token(), Notify::new());
-        let on_event =
-            |event: Event| _ = matches!(event.kind, EventKind::Step | EventKind::Waiting).then(|| news.notify_one());
-        let watch = async {
-            while tokio::time::timeout(limit, news.notified()).await.is_ok() {}
-            stop.cancel();
-            std::future::pending().await
-        };
-        let report = tokio::select! { report = work(&stop, &on_event) => report, never = watch => never };
+        let limit =
+            |activity| self.timeout() + if activity == Activity::Shutdown { SHUTDOWN_GRACE } else { Duration::ZERO };
+        let report = within_limits(self.interruption, limit, work).await;
         let report = report.guests.into_iter().next().ok_or_else(|| Refusal("nothing was done".to_owned()))?;
         let is_begun = plan.is_some_and(|plan| plan.action == Action::Create) && report.exists != Some(false);
         self.outcome.borrow_mut().is_changed |=
@@ -112,7 +104,7 @@ impl Task<'_> {
         let tasks =
             self.engine.client().running_tasks(report.node.as_deref().unwrap_or_default()).await.unwrap_or_default();
         let is_own = |subject: &str| subject.parse().ok() == report.vmid;
-        let is_cloning = report.step.as_ref().is_some_and(|step| step.starts_with("cloning"));
+        let is_cloning = report.activity == Some(Activity::Clone);
         let own =
             tasks.iter().find(|it| is_own(it.upid.subject()) || is_cloning && it.upid.task_type().ends_with("clone"));
         own.into_iter().for_each(|task| self.set("taskid", task.upid.to_string()));

@@ -2,6 +2,7 @@
 
 use drover_api::{Error, ErrorKind};
 use drover_engine::GuestReport;
+use drover_plan::internal::Cause;
 use drover_plan::{Diagnostic, GuestPlan};
 
 use crate::arguments::Arguments;
@@ -31,7 +32,8 @@ pub(super) fn of_diagnostic(arguments: &Arguments, problem: &Diagnostic) -> Stri
         .chain(labels)
         .chain(problem.help.as_deref())
         .chain(
-            (problem.code == "slot-conflict")
+            Cause::Occupant
+                .explains(problem)
                 .then_some("an earlier task with `delete` empties a slot, and keeps its volume"),
         )
         .collect::<Vec<_>>()

@@ -96,10 +96,6 @@ async fn remove(task: &Task<'_>, guest: Option<Guest>) -> Ending {
         task.warn(format!("VM {vmid} is running, and so is not removed."));
         return Ok(Some(format!("VM {vmid} is running. Stop it before deletion or use force=true.")));
     }
-    let mut plan = task.plan_removal(&guest).await?;
-    if status.is_running && !status.is_paused && !task.arguments.is_check {
-        task.shut_down(&guest).await?;
-        plan = task.plan_removal(&guest).await?;
-    }
+    let plan = task.plan_removal(&guest, status.is_running && !status.is_paused).await?;
     task.apply(&plan).await.map(|_| Some(format!("VM {vmid} removed")))
 }

@@ -52,7 +52,7 @@ pub(super) async fn run(task: &Task<'_>, guest: Option<Guest>) -> Ending {
     match details {
         Some(details) if arguments.is_on("update") => update(task, &details).await,
         None if arguments.is_on("update") => task.missing(),
-        Some(details) if !details.is_unfinished => {
+        Some(details) if !details.is_unfinished_work_of(crate::MAKER) => {
             arguments.use_all();
             Ok(Some(match task.is_oldest() && vmid.is_none() {
                 true => format!("VM with name <{}> already exists", name(task)),
@@ -155,7 +155,7 @@ pub(super) async fn clone(task: &Task<'_>) -> Ending {
         .await?
         .filter(|it| source.as_ref().is_none_or(|source| newid.is_some() || source.vmid != it.vmid));
     if let Some(guest) = &existing
-        && !(is_present && task.details(guest).await?.is_unfinished)
+        && !(is_present && task.details(guest).await?.is_unfinished_work_of(crate::MAKER))
     {
         arguments.use_all();
         (!is_present).then(|| task.warn("`state` has no effect beside `clone`.".to_owned()));

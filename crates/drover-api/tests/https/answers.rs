@@ -75,5 +75,5 @@ async fn raw_lines_keep_their_order_and_the_present_is_no_snapshot() {
     let lines = [("lxc.cap.drop", ""), ("lxc.cap.drop", "mknod"), ("lxc.tty.max", "4")];
     assert_eq!(client.raw_lines(&guest).await.unwrap(), lines.map(|(key, value)| (key.to_owned(), value.to_owned())));
     assert_eq!(client.raw_lines(&guest).await.unwrap(), []);
-    assert_eq!(client.snapshots(&guest).await.unwrap(), ["before"]);
+    assert_eq!(Vec::from_iter(client.snapshot_rows(&guest).await.unwrap().into_iter().map(|it| it.name)), ["before"]);
 }

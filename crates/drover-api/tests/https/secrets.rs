@@ -81,3 +81,11 @@ async fn debug_output_names_the_login_and_no_more() {
         assert!(["0a1b2c3d", "sesame", "123456"].iter().all(|secret| !shown.contains(secret)), "{shown}");
     }
 }
+
+#[tokio::test]
+async fn a_password_that_is_one_of_proxmoxs_words_does_not_change_what_they_mean() {
+    let server = Server::answering(|_| Reply::raw("500 QEMU guest agent is not running", "")).await;
+    let error = server.client(token()).call(&set_password("guest")).await.unwrap_err();
+    assert_hidden(&every_form_of(&error), &["guest"]);
+    assert!(error.is_of_silent_agent());
+}

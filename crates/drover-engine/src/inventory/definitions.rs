@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use drover_api::{Client, Error, ErrorKind, Method, Request};
-use drover_plan::internal::MASK;
+use drover_api::{Client, Error, ErrorKind, Method};
+use drover_plan::internal::{HaList, MASK};
 use drover_plan::{Selector, is_secret_option};
+use drover_schema::{Release, split_list};
 use futures_util::future::{join, join_all};
 use serde_json::Value;
 
 use super::lookup::{is_unread, matching};
 use super::{Guest, Listing, LookupError, guests};
+use crate::observe::{ha_sections, scalar, section};
 
 type Options = BTreeMap<String, String>;
 
@@ -23,6 +25,8 @@ pub struct Definition {
     pub raw_lines: Vec<(String, String)>,
     /// The options of its HA resource, if it is one and this login may read that.
     pub ha: Option<Options>,
+    /// The names of the HA rules that it is in.
+    pub ha_rules: Vec<String>,
 }
 
 /// Why a guest has no [`Definition`] now.
@@ -47,6 +51,7 @@ pub async fn definitions(
 ) -> Result<Vec<(Guest, Result<Definition, Undefined>)>, LookupError> {
     let (listing, resources) = join(guests(client), ha_resources(client)).await;
     let (listing, resources) = (listing?, resources?);
+    let rules = if resources.is_empty() { HashMap::new() } else { ha_rules(client).await? };
     let mut selected = BTreeSet::new();
     for selector in selection {
         selected.extend(matching(client, &listing, selector, selector.is_exact()).await?.iter().map(|it| it.vmid));
@@ -57,24 +62,22 @@ pub async fn definitions(
         }
     }
     let chosen = listing.items.iter().filter(|guest| selection.is_empty() || selected.contains(&guest.vmid));
-    let reads = chosen.clone().map(|guest| definition(client, &listing, guest, resources.get(&guest.vmid).cloned()));
+    let reads = chosen.clone().map(async |guest| {
+        let (ha, ha_rules) = (resources.get(&guest.vmid).cloned(), rules.get(&guest.vmid).cloned().unwrap_or_default());
+        Ok(Definition { ha, ha_rules, ..definition(client, &listing, guest).await? })
+    });
     let definitions = join_all(reads).await;
     Ok(chosen.cloned().zip(definitions).collect())
 }
 
-async fn definition(
-    client: &Client,
-    listing: &Listing<Guest>,
-    guest: &Guest,
-    ha: Option<Options>,
-) -> Result<Definition, Undefined> {
+async fn definition(client: &Client, listing: &Listing<Guest>, guest: &Guest) -> Result<Definition, Undefined> {
     if is_unread(listing, guest) {
         return Err(Undefined::Unreachable(guest.node.clone()));
     }
     // Unlike `pending`, this call gives a container's raw lines.
     let request = guest.reference().request(Method::Get, &["config"]);
     let config = client.call(&request).await.map_err(Undefined::Unreadable)?;
-    let mut options = scalars(&config);
+    let mut options = section(&config);
     if let Some(lock) = options.get("lock").filter(|lock| matches!(lock.as_str(), "create" | "clone" | "destroyed")) {
         return Err(Undefined::Unfinished(lock.clone()));
     }
@@ -88,28 +91,32 @@ async fn definition(
     options.iter_mut().filter(|(key, _)| is_secret_option(key)).for_each(|(_, value)| MASK.clone_into(value));
     let lines = config.get("lxc").and_then(Value::as_array).into_iter().flatten();
     let raw_lines = lines.filter_map(|line| Some((scalar(line.get(0)?)?, scalar(line.get(1)?)?))).collect();
-    Ok(Definition { options, raw_lines, ha })
+    Ok(Definition { options, raw_lines, ha: None, ha_rules: Vec::new() })
 }
 
 async fn ha_resources(client: &Client) -> Result<HashMap<u32, Options>, Error> {
-    let request = Request::new(Method::Get, ["cluster", "ha", "resources"]);
-    let rows = match client.call(&request).await {
-        Err(error) if error.kind() == ErrorKind::Forbidden => Value::Null,
+    let resources = match ha_sections(client, HaList::Resources).await {
+        Err(error) if error.kind() == ErrorKind::Forbidden => BTreeMap::new(),
         answer => answer?,
     };
-    let by_vmid = |resource: Options| Some((resource.get("sid")?.rsplit(':').next()?.parse().ok()?, resource));
-    Ok(rows.as_array().into_iter().flatten().map(scalars).filter_map(by_vmid).collect())
+    Ok(resources.into_iter().filter_map(|(sid, it)| Some((vmid_of(&sid)?, it))).collect())
 }
 
-fn scalars(object: &Value) -> Options {
-    object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), scalar(value)?))).collect()
-}
-
-fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string()),
-        Value::Bool(is_on) => Some(u8::from(*is_on).to_string()),
-        Value::Null | Value::Array(_) | Value::Object(_) => None,
+/// Release 8 has none.
+async fn ha_rules(client: &Client) -> Result<HashMap<u32, Vec<String>>, Error> {
+    let rules = if client.release().await? == Release::V8 {
+        BTreeMap::new()
+    } else {
+        ha_sections(client, HaList::Rules).await?
+    };
+    let mut by_vmid: HashMap<u32, Vec<String>> = HashMap::new();
+    for (name, rule) in &rules {
+        let members = rule.get("resources").into_iter().flat_map(|list| split_list(list)).filter_map(vmid_of);
+        members.for_each(|vmid| by_vmid.entry(vmid).or_default().push(name.clone()));
     }
+    Ok(by_vmid)
+}
+
+fn vmid_of(service: &str) -> Option<u32> {
+    service.rsplit(':').next()?.parse().ok()
 }

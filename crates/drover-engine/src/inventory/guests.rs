@@ -8,7 +8,7 @@ use drover_schema::GuestKind;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::{Gaps, Listing, is_worth_asking};
+use super::{Gaps, Listing};
 
 const UNKNOWN: &str = "unknown";
 
@@ -104,7 +104,7 @@ pub async fn registered_guests(client: &Client) -> Result<Listing<Guest>, Error>
     let guest = |row: &GuestRow| {
         let mut guest = Guest::new(row, Some(row.clone()));
         // A new guest has no state yet, which does not put it out of reach.
-        let is_offline = resources.nodes.iter().any(|node| node.node == row.node && !is_worth_asking(node));
+        let is_offline = resources.nodes.iter().any(|node| node.node == row.node && !node.may_answer());
         if guest.status == UNKNOWN && !is_offline {
             "stopped".clone_into(&mut guest.status);
         }
@@ -116,7 +116,7 @@ pub async fn registered_guests(client: &Client) -> Result<Listing<Guest>, Error>
 /// Takes one request for each node and type, however many guests there are.
 pub(super) async fn refreshed(client: &Client, resources: &Resources, gaps: &mut Gaps) -> Vec<Guest> {
     let mut lists: BTreeSet<_> = resources.guests.iter().map(|guest| (guest.node.as_str(), guest.kind)).collect();
-    lists.retain(|(name, _)| resources.nodes.iter().all(|node| node.node != *name || is_worth_asking(node)));
+    lists.retain(|(name, _)| resources.nodes.iter().all(|node| node.node != *name || node.may_answer()));
     let answers = join_all(lists.iter().map(|(node, kind)| client.guests_on(node, *kind))).await;
     let rows = lists.iter().zip(answers).filter_map(|((node, _), answer)| gaps.keep(node, answer)).flatten();
     let mut live: HashMap<u32, GuestRow> = rows.map(|row| (row.vmid, row)).collect();

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::guests::refreshed;
 use super::nodes::storages;
-use super::{Gaps, Guest, Listing, is_worth_asking};
+use super::{Gaps, Guest, Listing};
 
 /// The content types that hold images, as Proxmox names them.
 const CONTENT: [(&str, ImageKind); 3] =
@@ -74,7 +74,7 @@ pub async fn images(client: &Client) -> Result<Listing<Image>, Error> {
     let guests = refreshed(client, &resources, &mut gaps).await;
     let mut images: Vec<Image> = guests.into_iter().filter(|guest| guest.template).map(template).collect();
 
-    let nodes: Vec<&str> = resources.nodes.iter().filter(|row| is_worth_asking(row)).map(|row| &*row.node).collect();
+    let nodes: Vec<&str> = resources.nodes.iter().filter(|row| row.may_answer()).map(|row| &*row.node).collect();
     let shelves = shelves(client, &nodes, &mut gaps).await;
     images.extend(files(client, &shelves, &mut gaps).await);
     images.sort_by(|a, b| (a.kind, &a.name, a.vmid).cmp(&(b.kind, &b.name, b.vmid)));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drover_api::{Client, ConfigRow, Error};
+use drover_api::{Client, ConfigRow, Error, NodeRow};
 use drover_plan::internal::Config;
 use drover_plan::internal::{INDEX_TAG_PREFIX, MASK};
 use drover_plan::{Difference, Mark, Selector, is_secret_option, nearest};
@@ -20,16 +20,22 @@ pub struct GuestDetails {
     pub guest: Guest,
     /// The mark that makes it a fleet's. One that was copied from another guest does not count.
     pub mark: Option<Mark>,
-    /// Whether salt-cloud's, Ansible's or Terraform's way in began to make it, and did not finish.
     #[serde(skip)]
-    pub is_unfinished: bool,
+    begun_by: Option<String>,
     /// The options in effect, as Proxmox spells them, with secrets masked.
     pub config: BTreeMap<String, String>,
     /// The changes that take effect at its next restart.
     pub pending: Vec<Difference>,
 }
 
-/// Why there is not one guest to show.
+impl GuestDetails {
+    /// Whether this tool began to make it, and did not finish.
+    pub fn is_unfinished_work_of(&self, maker: &str) -> bool {
+        self.begun_by.as_deref() == Some(maker)
+    }
+}
+
+/// Why what was asked for cannot be told.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LookupError {
@@ -60,12 +66,21 @@ pub enum LookupError {
         /// The guests that match.
         vmids: Vec<u32>,
     },
+    /// The cluster has no node of this name.
+    #[error("there is no node `{name}`")]
+    #[non_exhaustive]
+    NoNode {
+        /// What was asked for.
+        name: String,
+        /// Those that it has.
+        nodes: Vec<String>,
+    },
     /// A call failed.
     #[error(transparent)]
     Cluster(#[from] Error),
 }
 
-/// The one guest that `selector` means: by its VMID, else by its name or a tag, else by its key in a fleet.
+/// The one guest that `selector` means: by its VMID, else by its name, a tag or its key in a fleet.
 pub async fn guest(client: &Client, selector: &Selector) -> Result<GuestDetails, LookupError> {
     let listing = guests(client).await?;
     let found = matching(client, &listing, selector, true).await?;
@@ -89,6 +104,26 @@ pub async fn select(client: &Client, selectors: &[Selector]) -> Result<Listing<G
     Ok(listing)
 }
 
+/// The guests that a drain of this node would move.
+pub async fn residents(client: &Client, node: &str) -> Result<Listing<Guest>, Error> {
+    let mut listing = guests(client).await?;
+    listing.items.retain(|guest| guest.node == node && !guest.template);
+    listing.gaps.retain(|gap| gap.node == node);
+    Ok(listing)
+}
+
+/// Fails if one of these names is no node's.
+pub async fn check_nodes(client: &Client, names: &[&str]) -> Result<(), LookupError> {
+    let nodes = client.resources().await?.nodes;
+    names.iter().try_for_each(|name| node_among(&nodes, name))
+}
+
+pub(super) fn node_among(nodes: &[NodeRow], name: &str) -> Result<(), LookupError> {
+    let unknown =
+        || LookupError::NoNode { name: name.to_owned(), nodes: nodes.iter().map(|row| row.node.clone()).collect() };
+    nodes.iter().any(|row| row.node == name).then_some(()).ok_or_else(unknown)
+}
+
 /// The guests that `selector` means, of which there is at least one.
 pub(super) async fn matching<'a>(
     client: &Client,
@@ -97,12 +132,16 @@ pub(super) async fn matching<'a>(
     means_one: bool,
 ) -> Result<Vec<&'a Guest>, LookupError> {
     let mut found: Vec<&Guest> = listing.items.iter().filter(|guest| selector.vmid() == Some(guest.vmid)).collect();
-    if found.is_empty() {
+    let is_by_id = !found.is_empty();
+    if !is_by_id {
         let matches = |guest: &&Guest| selector.matches(guest.name.as_deref().as_slice(), None, &guest.tags);
         found = listing.items.iter().filter(matches).collect();
     }
-    if found.is_empty() || !means_one {
-        let mut keyed = by_key(client, listing, selector).await?;
+    // A guest that has the word as both name and key is surely meant. Otherwise it may be another's key.
+    let is_settled = means_one
+        && (is_by_id || found.len() > 1 || !by_key(client, listing, found.clone(), selector).await?.is_empty());
+    if !is_settled {
+        let mut keyed = by_key(client, listing, listing.items.iter().collect(), selector).await?;
         keyed.retain(|guest| found.iter().all(|named| named.vmid != guest.vmid));
         found.extend(keyed);
     }
@@ -119,11 +158,12 @@ pub(super) async fn matching<'a>(
 /// A key is only in the mark, which takes a request to read, so only guests with a fleet's tag are looked at.
 async fn by_key<'a>(
     client: &Client,
-    listing: &'a Listing<Guest>,
+    listing: &Listing<Guest>,
+    among: Vec<&'a Guest>,
     selector: &Selector,
 ) -> Result<Vec<&'a Guest>, Error> {
     let is_tagged = |guest: &&Guest| guest.tags.iter().any(|tag| tag.starts_with(INDEX_TAG_PREFIX));
-    let tagged: Vec<&Guest> = listing.items.iter().filter(is_tagged).filter(|it| !is_unread(listing, it)).collect();
+    let tagged: Vec<&Guest> = among.into_iter().filter(is_tagged).filter(|it| !is_unread(listing, it)).collect();
     let answers = join_all(tagged.iter().map(|guest| details(client, guest))).await;
     let mut found = Vec::new();
     for (guest, answer) in tagged.into_iter().zip(answers) {
@@ -169,7 +209,7 @@ pub async fn details(client: &Client, guest: &Guest) -> Result<GuestDetails, Err
         }
     }
     let mark = config.get("description").and_then(|description| Mark::find(description).ok().flatten());
-    let is_unfinished = mark.as_ref().is_some_and(|mark| mark.is_provisional() && mark.vmid == guest.vmid);
+    let begun_by = mark.as_ref().filter(|mark| mark.is_provisional() && mark.vmid == guest.vmid).and_then(Mark::maker);
     let mark = mark.filter(|mark| mark.owns(guest.vmid));
-    Ok(GuestDetails { guest: guest.clone(), mark, is_unfinished, config, pending: changing.pending() })
+    Ok(GuestDetails { guest: guest.clone(), mark, begun_by, config, pending: changing.pending() })
 }

@@ -5,6 +5,7 @@
 mod definitions;
 mod doors;
 mod guests;
+mod history;
 mod images;
 mod lookup;
 mod nodes;
@@ -17,8 +18,9 @@ pub use self::definitions::{Definition, Undefined, definitions};
 pub(crate) use self::doors::reported;
 pub use self::doors::{Door, doors, interfaces};
 pub use self::guests::{Guest, guests, listed_guests, registered_guests};
+pub use self::history::{snapshots, tasks};
 pub use self::images::{Image, ImageKind, images};
-pub use self::lookup::{GuestDetails, LookupError, details, guest, select};
+pub use self::lookup::{GuestDetails, LookupError, check_nodes, details, guest, residents, select};
 pub use self::nodes::{Node, Storage, nodes};
 
 /// All that could be read. One node or storage that does not answer does not hide the others.
@@ -56,7 +58,7 @@ struct Gaps(Vec<Gap>);
 impl Gaps {
     /// Starts with the nodes that are not worth asking.
     fn of_offline(nodes: &[NodeRow]) -> Self {
-        let offline = nodes.iter().filter(|node| !is_worth_asking(node));
+        let offline = nodes.iter().filter(|node| !node.may_answer());
         Self(offline.map(|node| Gap { node: node.node.clone(), error: None }).collect())
     }
 
@@ -67,9 +69,4 @@ impl Gaps {
     fn around<T>(self, items: Vec<T>) -> Listing<T> {
         Listing { items, gaps: self.0 }
     }
-}
-
-/// A node whose status is `unknown` may only have a stalled statistics daemon, and still answer.
-fn is_worth_asking(node: &NodeRow) -> bool {
-    node.status != "offline"
 }

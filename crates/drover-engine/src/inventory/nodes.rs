@@ -4,7 +4,7 @@ use drover_api::{Client, Error, NodeRow, StorageRow};
 use futures_util::future::{OptionFuture, join, join_all};
 use serde::Serialize;
 
-use super::{Gaps, Listing, is_worth_asking};
+use super::{Gaps, Listing};
 
 /// A node.
 #[derive(Clone, Debug, Serialize)]
@@ -53,7 +53,7 @@ pub async fn nodes(client: &Client) -> Result<Listing<Node>, Error> {
     let ask = |row: &NodeRow| {
         let name = row.node.clone();
         let answers = async move { join(client.bridges(&name), storages(client, &name)).await };
-        OptionFuture::from(is_worth_asking(row).then_some(answers))
+        OptionFuture::from(row.may_answer().then_some(answers))
     };
     let answers = join_all(resources.nodes.iter().map(ask)).await;
 

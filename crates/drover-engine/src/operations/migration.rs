@@ -5,7 +5,7 @@ use drover_plan::internal::{Journey, Place};
 use drover_schema::GuestKind;
 
 use super::is_passed_to_ha;
-use super::power::{Status, ask, await_ha};
+use super::power::{ask, await_ha, sound_status};
 use crate::Engine;
 use crate::failure::Failure;
 use crate::observe::guest_ref;
@@ -33,8 +33,8 @@ pub(super) async fn migrate(
             else {
                 return Ok(false);
             };
-            let status = Status::of(client, &there).await?.check(&there)?;
-            Ok(!status.is_in_flux() && status.is_running == is_running)
+            let status = sound_status(client, &there).await?;
+            Ok(!status.is_in_flux() && status.is_running() == is_running)
         };
         await_ha(engine, place, has_arrived).await?;
     }

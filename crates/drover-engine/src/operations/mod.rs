@@ -13,7 +13,7 @@ use drover_plan::internal::{HaStep, Place, Step};
 use drover_schema::GuestKind;
 
 pub(crate) use self::ha::SpreadRules;
-pub(crate) use self::power::{Status, settle, switch};
+pub(crate) use self::power::{settle, status, switch};
 use crate::failure::Failure;
 use crate::observe::guest_ref;
 use crate::run::Workshop;

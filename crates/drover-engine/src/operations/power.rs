@@ -1,6 +1,6 @@
 //! Starting and stopping, by Proxmox itself or through its HA manager.
 
-use drover_api::{Client, Error, Method, Request, TaskEnd};
+use drover_api::{Client, Error, GuestStatus, Request, TaskEnd};
 use drover_plan::internal::Place;
 
 use super::{is_passed_to_ha, reach};
@@ -10,32 +10,13 @@ use crate::look::{await_tasks, is_worked_on};
 use crate::observe::guest_ref;
 use crate::patience::Patience;
 
-/// What a guest's own node says of it.
-pub(crate) struct Status {
-    pub(crate) is_running: bool,
-    pub(crate) is_paused: bool,
-    ha_state: String,
+pub(crate) async fn status(client: &Client, place: &Place) -> Result<GuestStatus, Error> {
+    client.status(&guest_ref(place)).await
 }
 
-impl Status {
-    pub(crate) async fn of(client: &Client, place: &Place) -> Result<Self, Error> {
-        let current = client.call(&guest_ref(place).request(Method::Get, &["status", "current"])).await?;
-        let text = |path| current.pointer(path).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
-        let is_paused = matches!(text("/qmpstatus").as_str(), "paused" | "suspended" | "prelaunch");
-        Ok(Self { is_running: text("/status") != "stopped", is_paused, ha_state: text("/ha/state") })
-    }
-
-    pub(crate) fn is_managed(&self) -> bool {
-        !matches!(self.ha_state.as_str(), "" | "ignored")
-    }
-
-    pub(super) fn is_in_flux(&self) -> bool {
-        matches!(self.ha_state.as_str(), "request_stop" | "migrate" | "relocate")
-    }
-
-    pub(super) fn check(self, place: &Place) -> Result<Self, Failure> {
-        if self.ha_state == "error" { Err(given_up(place)) } else { Ok(self) }
-    }
+/// The same, but it is a failure if the HA manager has given up on the guest.
+pub(super) async fn sound_status(client: &Client, place: &Place) -> Result<GuestStatus, Failure> {
+    Some(status(client, place).await?).filter(|status| !status.is_given_up()).ok_or_else(|| given_up(place))
 }
 
 fn given_up(place: &Place) -> Failure {
@@ -49,7 +30,7 @@ fn given_up(place: &Place) -> Failure {
 /// Runs a request that is passed to the HA manager if that looks after the guest.
 pub(super) async fn ask(client: &Client, place: &Place, request: &Request) -> Result<TaskEnd, Failure> {
     match reach(client, request).await {
-        Err(error) if error.log().iter().any(|line| line.contains("in error state")) => Err(given_up(place)),
+        Err(error) if error.is_of_ha_error_state() => Err(given_up(place)),
         end => Ok(end?),
     }
 }
@@ -63,8 +44,8 @@ pub(crate) async fn switch(
     let end = ask(&engine.client, place, &request).await?;
     if is_passed_to_ha(&end) {
         let is_done = async || {
-            let status = Status::of(&engine.client, place).await?.check(place)?;
-            Ok(status.is_running == to_running && !status.is_in_flux())
+            let status = sound_status(&engine.client, place).await?;
+            Ok(status.is_running() == to_running && !status.is_in_flux())
         };
         await_ha(engine, place, is_done).await?;
     }
@@ -96,9 +77,9 @@ pub(crate) async fn settle(engine: &Engine, place: &Place) -> Result<bool, Error
     let mut patience = Patience::new(engine.patience);
     loop {
         await_tasks(&engine.client, place).await;
-        let status = Status::of(&engine.client, place).await?;
+        let status = status(&engine.client, place).await?;
         if !status.is_in_flux() || !patience.allows_another().await {
-            return Ok(status.is_running);
+            return Ok(status.is_running());
         }
     }
 }

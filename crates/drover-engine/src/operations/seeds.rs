@@ -30,7 +30,7 @@ pub(super) async fn sweep(
     }
     seeds.retain(|volume| Seed::owner(volume) == Some(place.vmid) && !kept.contains(volume));
     // After a rollback the guest could not start without the seed that it had then.
-    if !is_final && !seeds.is_empty() && !client.snapshots(&guest_ref(place)).await?.is_empty() {
+    if !is_final && !seeds.is_empty() && !client.snapshot_rows(&guest_ref(place)).await?.is_empty() {
         return Ok(Vec::new());
     }
     let mut warnings = Vec::new();

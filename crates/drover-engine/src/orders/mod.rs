@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use self::obeying::Obeying;
 use crate::inventory::Guest;
 use crate::journal::Journal;
-use crate::operations::Status;
+use crate::operations::status;
 use crate::run::Workshop;
 use crate::{CancellationToken, Engine, Event, GuestReport, Outcome, Report, observe};
 
@@ -196,7 +196,7 @@ impl Engine {
             {
                 Some("it is hibernated; resume it first".to_owned())
             }
-            Order::Shutdown { forces: false, .. } | Order::Reboot if self.status(guest).await?.is_paused => {
+            Order::Shutdown { forces: false, .. } | Order::Reboot if self.status(guest).await?.is_paused() => {
                 Some("it is paused; resume it first".to_owned())
             }
             Order::Suspend { to_disk: true } if self.status(guest).await?.is_managed() => {
@@ -206,7 +206,8 @@ impl Engine {
                 Some("one of its volumes takes no snapshots".to_owned())
             }
             Order::Rollback(name) => {
-                let names = self.client.snapshots(&guest.reference()).await?;
+                let names: Vec<String> =
+                    self.client.snapshot_rows(&guest.reference()).await?.into_iter().map(|it| it.name).collect();
                 let others = if names.is_empty() { String::new() } else { format!(", only {}", names.join(", ")) };
                 (!names.contains(name)).then(|| format!("it has no snapshot `{name}`{others}"))
             }
@@ -216,8 +217,8 @@ impl Engine {
         Ok(entry)
     }
 
-    async fn status(&self, guest: &Guest) -> Result<Status, Error> {
-        Status::of(&self.client, &guest.place()).await
+    async fn status(&self, guest: &Guest) -> Result<drover_api::GuestStatus, Error> {
+        status(&self.client, &guest.place()).await
     }
 
     /// Carries an order out on each guest that has no obstacle, and ends when they really are as it wants them. Once

@@ -7,11 +7,12 @@ use drover_plan::internal::{Journey, Place, Sight, Step};
 use drover_schema::GuestKind;
 
 use super::Order;
+use crate::Activity;
 use crate::failure::Failure;
 use crate::journal::Journal;
 use crate::look::{await_tasks, is_worked_on, look};
 use crate::observe::guest_ref;
-use crate::operations::{Status, perform, settle, switch, words};
+use crate::operations::{perform, settle, status, switch, words};
 use crate::patience::Patience;
 use crate::run::Workshop;
 
@@ -81,8 +82,8 @@ impl Obeying<'_> {
         };
         *place = found;
         self.journal.update(|report| report.node = Some(place.node.clone()));
-        let (guest, status) = (guest_ref(place), Status::of(self.client(), place).await?);
-        let Status { is_running, is_paused, .. } = status;
+        let (guest, status) = (guest_ref(place), status(self.client(), place).await?);
+        let (is_running, is_paused) = (status.is_running(), status.is_paused());
         let is_hibernated = !is_running && config.get("lock") == Some("suspended");
         let power = |verb| guest.request(Method::Post, &["status", verb]).with_all(self.parameters);
         let snapshot = async |name: &str| {
@@ -176,7 +177,15 @@ impl Obeying<'_> {
         };
         let _room =
             self.shop.lanes.enter(place, lane, false, || self.journal.wait("waiting for its turn".to_owned())).await;
-        self.journal.begin(told);
+        let activity = match self.order {
+            Order::Start => Activity::Start,
+            Order::Shutdown { .. } => Activity::Shutdown,
+            Order::Stop => Activity::Stop,
+            Order::Reboot => Activity::Reboot,
+            Order::Migrate { .. } => Activity::Migrate,
+            _ => Activity::Other,
+        };
+        self.journal.begin(activity, told);
         match &deed {
             Deed::Step(step) => perform(self.shop, place, step, false).await,
             Deed::Start(request) => switch(self.shop.engine, place, request.clone(), true).await,

@@ -148,3 +148,21 @@ async fn after_random_faults_a_rerun_gives_exactly_the_fleet() {
     }
     assert!(dealt > 100, "{dealt}");
 }
+
+#[tokio::test]
+async fn a_destroy_that_is_tried_again_spares_a_volume_that_came_meanwhile() {
+    let (lab, wanted) = (Lab::new().await, fleet("a: {vmid: 100, node: pve1, state: stopped, scsi0: 'local-lvm:1'}"));
+    lab.apply(&wanted).await;
+    let plan = lab.plan_for(&wanted, &Goal::destroy()).await;
+    lab.sim.refuse_next("DELETE", "/qemu/100", 500, "got no worker upid - start worker failed", &[]);
+    // Between the look after that failure and the one just before the next try.
+    let client = lab.engine.client().clone();
+    let add_disk = async move |_| {
+        let path = ["nodes", "pve1", "qemu", "100", "config"];
+        client.run(&drover_api::Request::new(drover_api::Method::Put, path).with("scsi1", "shared:7")).await.unwrap();
+    };
+    lab.sim.after_next("DELETE", "/qemu/100", async move |sim| sim.after_next("GET", "/100/pending", add_disk));
+    let report = lab.run(&plan).await;
+    assert!(report.guests[0].reason.as_ref().is_some_and(|it| it.contains("after the plan was made")), "{report:#?}");
+    assert_eq!(lab.vmids().await, [100]);
+}

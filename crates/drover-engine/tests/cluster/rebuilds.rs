@@ -157,3 +157,9 @@ async fn a_boot_disk_that_was_moved_in_between_is_not_taken_for_the_new_one() {
     lab.achieve(&wanted, &rebuilding()).await;
     assert!(!is_kept(&lab, old));
 }
+
+#[tokio::test]
+async fn no_guest_may_have_the_key_of_a_temporary_one() {
+    let plan = Lab::new().await.refusal(&fleet("'a#rebuild': {name: keep}"), &Goal::apply()).await;
+    assert_eq!(codes(&plan), ["reserved-key"]);
+}

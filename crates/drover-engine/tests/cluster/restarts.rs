@@ -111,3 +111,16 @@ async fn a_paused_vm_is_not_changed_for_a_restart_that_would_fail() {
     lab.on(100, "POST /status/suspend", &[]).await;
     assert_eq!(codes(&lab.refusal(&fleet("a: {cores: 2}"), &with_leave("restart")).await), ["paused"]);
 }
+
+#[tokio::test]
+async fn no_guest_is_shut_down_for_a_value_that_it_cannot_start_with() {
+    let lab = Lab::new().await;
+    let with = |cores: u32| {
+        crate::lab::fleet_with(&format!("defaults: {{node: pve1, cores: {cores}}}"), "a: {state: stopped}\nb: {}")
+    };
+    lab.apply(&with(2)).await;
+    // For the stopped guest the same line is only a warning.
+    assert_eq!(codes(&lab.refusal(&with(200), &with_leave("restart")).await), ["would-not-start"; 2]);
+    lab.apply(&with(200)).await;
+    assert_eq!(codes(&lab.refusal(&with(200), &with_leave("restart")).await), ["would-not-start"]);
+}

@@ -102,3 +102,27 @@ async fn a_running_guest_becomes_a_template_for_good() {
     assert_eq!((lab.config(100).await["template"].as_str(), lab.sim.content_of(100, "scsi0")), ("1", data));
     assert_eq!(codes(&lab.refusal(&fleet("a: {template: false}"), &Goal::apply()).await), ["is-a-template"]);
 }
+
+#[tokio::test]
+async fn a_template_that_is_a_linked_clone_outlasts_its_own_clones() {
+    let lab = Lab::new().await;
+    let wanted = fleet(
+        "a: {clone: debian-13, template: true, storage: shared}
+         b: {clone: a, template: true}
+         c: {clone: b, state: stopped}",
+    );
+    let vmids = lab.apply(&wanted).await;
+    let alone = crate::lab::selecting(Goal::destroy(), &["b"]);
+    assert_eq!(codes(&lab.refusal(&wanted, &alone).await), ["in-use"]);
+    let place = drover_api::GuestRef::new(
+        lab.row(vmids[1]).await["node"].as_str().unwrap(),
+        drover_schema::GuestKind::Qemu,
+        vmids[1],
+    );
+    let refusal = lab.engine.client().run(&place.request(drover_api::Method::Delete, &[])).await.unwrap_err();
+    assert!(refusal.message().contains("still in use by linked cloned"), "{refusal}");
+
+    let plan = lab.engine.plan_disbanding(&drover_plan::Selector::new("lab"), None, &Goal::destroy()).await.unwrap();
+    assert!(lab.run(&plan).await.is_success());
+    assert!(lab.vmids().await.is_empty());
+}

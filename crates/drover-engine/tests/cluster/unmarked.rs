@@ -123,3 +123,61 @@ async fn a_taken_id_a_missing_pool_and_a_missing_guest_are_refused() {
         assert!(!format!("{:?}", plan.diagnostics).contains("drover adopt"));
     }
 }
+
+async fn renewing(lab: &Lab, slot: &str, text: &str) -> (Wanted, Goal) {
+    lab.apply(&fleet("a: {vmid: 100, scsi0: 'local-lvm:1', scsi1: 'local-lvm:1', boot: 'order=scsi1;scsi0'}")).await;
+    let mut wanted = guest("a", Presence::Existing, Some(100), &[(slot, text)]);
+    wanted.renewed_slots.push(slot.to_owned());
+    let mut goal = Goal::apply();
+    goal.restart_for_changes = true;
+    (Wanted::unmarked(vec![wanted]), goal)
+}
+
+#[tokio::test]
+async fn a_renewed_slot_keeps_its_old_disk_and_its_place_in_the_boot_order() {
+    let lab = Lab::new().await;
+    let (wanted, goal) = renewing(&lab, "scsi1", "none,media=cdrom").await;
+    let without_leave = lab.plan(&wanted).await;
+    assert!(without_leave.guests[0].is_held_up && !without_leave.has_work());
+
+    let report = lab.run(&lab.plan_for(&wanted, &goal).await).await;
+    assert_eq!((outcomes(&report), report.guests[0].warnings.len()), (vec![Updated], 0), "{report:#?}");
+    let config = lab.config(100).await;
+    assert_eq!(
+        [&config["scsi1"], &config["unused0"], &config["boot"]],
+        ["none,media=cdrom", "local-lvm:vm-100-disk-1", "order=scsi1;scsi0"]
+    );
+    assert!(lab.is_running(100).await);
+}
+
+#[tokio::test]
+async fn a_guest_is_started_again_if_its_renewed_slot_cannot_be_filled() {
+    let lab = Lab::new().await;
+    let (wanted, goal) = renewing(&lab, "scsi0", "local-lvm:2").await;
+    let plan = lab.plan_for(&wanted, &goal).await;
+    lab.sim.after_next("POST", "/status/shutdown", async |sim| sim.fail_next_task("qmconfig", "no room"));
+    assert_eq!(outcomes(&lab.run(&plan).await), [Failed]);
+    assert!(lab.is_running(100).await);
+}
+
+#[tokio::test]
+async fn a_restart_for_changes_is_none_for_what_was_pending_before() {
+    let (lab, mut goal) = (Lab::new().await, Goal::apply());
+    goal.restart_for_changes = true;
+    lab.apply(&fleet("a: {vmid: 100}")).await;
+    lab.on(100, "PUT /config", &[("cores", "2")]).await;
+    for (option, restarts) in [(("onboot", "1"), false), (("sockets", "2"), true)] {
+        let wanted = Wanted::unmarked(vec![guest("a", Presence::Existing, Some(100), &[option])]);
+        assert_eq!(lab.plan_for(&wanted, &goal).await.guests[0].restarts, restarts);
+    }
+}
+
+#[tokio::test]
+async fn only_its_maker_takes_a_half_made_guest_for_its_own() {
+    let (lab, mut wanted) = (Lab::new().await, container("a", Presence::New, None));
+    wanted.guests[0].maker = Some("salt");
+    lab.sim.refuse_next("POST", "/status/start", 500, "not today", &[]);
+    lab.run(&lab.plan(&wanted).await).await;
+    let details = drover_engine::inventory::guest(lab.engine.client(), &Selector::new("100")).await.unwrap();
+    assert_eq!(["salt", "terraform"].map(|maker| details.is_unfinished_work_of(maker)), [true, false]);
+}

@@ -33,6 +33,9 @@ pub(super) fn lines(fleet: &str, key: &str, guest: &ExistingGuest) -> Vec<Line> 
             Form::LeftOut => {}
         }
     }
+    lines.extend(
+        guest.ha_rules.iter().map(|rule| Line::Comment(format!("left out, and left alone: the HA rule {rule}"))),
+    );
     lines.extend(guest.ha.as_ref().map(|resource| entry("ha", ha(resource))));
     lines.extend(raw_lxc_lines(&guest.raw_lines));
     lines.extend((!raw.is_empty()).then(|| entry("raw", Data::Map(raw))));
@@ -48,7 +51,10 @@ fn ha(resource: &BTreeMap<String, String>) -> Data {
         let text = resource.get(*name).map(|text| text.trim()).filter(|text| text != usual)?;
         Some(entry(name, if *name == "failback" { switch(text != "0") } else { literal(text) }))
     };
-    let stated: Vec<_> = HA_OPTIONS.iter().filter_map(stated).collect();
+    // The other states only follow the guest's.
+    let state = resource.get("state").filter(|state| matches!(state.as_str(), "ignored" | "disabled"));
+    let stated: Vec<_> =
+        HA_OPTIONS.iter().filter_map(stated).chain(state.map(|it| entry("state", literal(it)))).collect();
     if stated.is_empty() { switch(true) } else { Data::Map(stated) }
 }
 

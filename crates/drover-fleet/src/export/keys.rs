@@ -43,7 +43,7 @@ fn is_key(text: &str) -> bool {
 }
 
 fn from_name(guest: &ExistingGuest) -> String {
-    let name = guest.options.get(guest.name_key()).map_or("", String::as_str);
+    let name = guest.options.get(guest.kind.name_option()).map_or("", String::as_str);
     let words = |label: &str| {
         let words = label.split(|each: char| !each.is_ascii_alphanumeric() && each != '-');
         Some(words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")).filter(|label| !label.is_empty())

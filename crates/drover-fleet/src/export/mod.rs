@@ -35,16 +35,23 @@ pub struct ExistingGuest {
     pub raw_lines: Vec<(String, String)>,
     /// The options of its HA resource, if it is one.
     pub ha: Option<BTreeMap<String, String>>,
+    /// The names of the HA rules that it is in.
+    pub ha_rules: Vec<String>,
 }
 
 impl ExistingGuest {
     /// A guest with no options yet.
     pub fn new(kind: GuestKind, vmid: u32, node: String) -> Self {
-        Self { kind, vmid, node, pool: None, options: BTreeMap::new(), raw_lines: Vec::new(), ha: None }
-    }
-
-    fn name_key(&self) -> &'static str {
-        if self.kind == GuestKind::Lxc { "hostname" } else { "name" }
+        Self {
+            kind,
+            vmid,
+            node,
+            pool: None,
+            options: BTreeMap::new(),
+            raw_lines: Vec::new(),
+            ha: None,
+            ha_rules: Vec::new(),
+        }
     }
 
     /// A mark that was copied from another guest does not count.
@@ -123,7 +130,8 @@ fn switch(is_on: bool) -> Data {
     Data::Bare(is_on.to_string())
 }
 
-fn json(data: &Data) -> Value {
+/// A file's data as JSON, without its comments.
+pub fn json(data: &Data) -> Value {
     match data {
         Data::Bare(text) => match (text.parse::<bool>(), text.parse::<u32>()) {
             (Ok(is_on), _) => is_on.into(),

@@ -34,7 +34,7 @@ pub(super) enum Form {
 /// The guest's options in their order, without those that Proxmox makes up and a name that `key` gives.
 pub(super) fn of(fleet: &str, key: &str, guest: &ExistingGuest) -> Vec<Exportable> {
     let mut stored: Vec<_> = guest.options.iter().map(|(key, text)| (key.as_str(), text.as_str())).collect();
-    stored.retain(|option| *option != (guest.name_key(), key));
+    stored.retain(|option| *option != (guest.kind.name_option(), key));
     // A container that says nothing is privileged, while a file that says nothing asks for the opposite.
     if guest.kind == GuestKind::Lxc && !guest.options.contains_key("unprivileged") {
         stored.push(("unprivileged", "0"));

@@ -63,7 +63,10 @@ fn config() -> ProptestConfig {
 /// Nothing is dropped without an error, and whatever is pointed at can be shown.
 fn check(result: &Result) {
     let loaded = &result.loaded;
-    let is_whole = loaded.wanted.as_ref().is_some_and(|wanted| wanted.unreadable.is_empty());
+    let is_whole = loaded
+        .wanted
+        .as_ref()
+        .is_some_and(|wanted| wanted.unreadable.is_empty() && wanted.guests.iter().all(|it| !it.is_incomplete));
     assert!(is_whole || loaded.diagnostics.iter().any(|problem| problem.is_error()));
     let labels = loaded.diagnostics.iter().flat_map(|problem| &problem.labels).map(|label| label.origin);
     let options = loaded.wanted.iter().flat_map(|wanted| &wanted.guests).flat_map(|guest| &guest.options);

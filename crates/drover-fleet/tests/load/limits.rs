@@ -7,7 +7,7 @@ fn assert_refused(result: &Result, limit: &str) {
     let problems = result.loaded.diagnostics.iter().filter(|problem| problem.code == "limit");
     let summaries: Vec<_> = problems.map(|problem| &problem.summary).collect();
     assert!(matches!(summaries[..], [summary] if summary.contains(limit)), "{limit}: {:?}", result.problems());
-    assert!(result.loaded.wanted.as_ref().is_none_or(|wanted| wanted.guests.is_empty()));
+    assert!(result.loaded.wanted.as_ref().is_none_or(|wanted| wanted.guests.iter().all(|it| it.is_incomplete)));
 }
 
 fn template(source: &str) -> Result {

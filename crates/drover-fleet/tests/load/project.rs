@@ -70,11 +70,13 @@ impl Result {
     }
 
     pub(crate) fn readable(&self) -> Vec<String> {
-        self.loaded.wanted.as_ref().unwrap().guests.iter().map(outline).collect()
+        self.loaded.wanted.as_ref().unwrap().guests.iter().filter(|it| !it.is_incomplete).map(outline).collect()
     }
 
-    pub(crate) fn unreadable(&self) -> &[String] {
-        &self.loaded.wanted.as_ref().unwrap().unreadable
+    pub(crate) fn unreadable(&self) -> Vec<&str> {
+        let wanted = self.loaded.wanted.as_ref().unwrap();
+        let incomplete = wanted.guests.iter().filter(|it| it.is_incomplete).map(|it| &it.key.value);
+        wanted.unreadable.iter().chain(incomplete).map(String::as_str).collect()
     }
 
     /// `LINE: summary` for each problem, with every line that it points at, and the file if it is not the main one.

@@ -190,10 +190,12 @@ impl<'a> Attempt<'a> {
                 }
                 decision
             }
-            Work::Destroy { hard: true, was_running, volumes } => {
+            Work::Destroy { hard: true, was_running, volumes, .. } => {
                 turn.destroy(Step::Stop { was_running: *was_running }, volumes)
             }
-            Work::Destroy { volumes, .. } => turn.destroy(Step::Shutdown { forcing: true, timeout: None }, volumes),
+            Work::Destroy { volumes, grace, .. } => {
+                turn.destroy(Step::Shutdown { forcing: true, timeout: *grace }, volumes)
+            }
             Work::Discard => turn.discard(),
             Work::Adopt { .. } => turn.tag(&index_tag(&mark.fleet)).unwrap_or_else(|| Next::Done(Vec::new()).into()),
         }

@@ -2,8 +2,8 @@
 
 use drover_schema::{GuestKind, Release, Role, lookup};
 
-use crate::settings::{Setting, Settings, name_key};
-use crate::supplies::invalid_pool;
+use crate::pools::invalid_pool;
+use crate::settings::{Setting, Settings};
 use crate::volume::is_firmware;
 use crate::{Diagnostic, Origin, WantedGuest};
 
@@ -13,7 +13,7 @@ pub(crate) fn complete(guest: &WantedGuest, settings: &mut Settings) -> Vec<Diag
     let mut problems: Vec<Diagnostic> = unfit_name(guest, kind).into_iter().filter(|_| guest.is_marked()).collect();
     problems.extend(guest.pool.as_ref().and_then(invalid_pool));
     if guest.is_marked() {
-        settings.or_default(name_key(kind), &guest.key.value, origin);
+        settings.or_default(kind.name_option(), &guest.key.value, origin);
     }
     let template = settings.get("ostemplate").map(|setting| setting.origin);
     if let (Some(source), Some(template)) = (&guest.source, template) {
@@ -66,11 +66,11 @@ fn pasted_privilege(settings: &Settings) -> Option<Diagnostic> {
 }
 
 pub(crate) fn is_a_name(kind: GuestKind, text: &str) -> bool {
-    lookup(kind, name_key(kind)).is_some_and(|spec| spec.value().validate(text, Release::LATEST).is_ok())
+    lookup(kind, kind.name_option()).is_some_and(|spec| spec.value().validate(text, Release::LATEST).is_ok())
 }
 
 fn unfit_name(guest: &WantedGuest, kind: GuestKind) -> Option<Diagnostic> {
-    let option = name_key(kind);
+    let option = kind.name_option();
     let is_named = guest.options.iter().any(|written| written.key.value == option);
     (!is_named && !is_a_name(kind, &guest.key.value)).then_some(())?;
     let problem = Diagnostic::error("invalid-name", format!("a key that is no DNS name needs a `{option}`"));

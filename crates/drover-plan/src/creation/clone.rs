@@ -10,10 +10,9 @@ use crate::images::insert_isos;
 use crate::journey::Departure;
 use crate::mark::{Memo, PLACE};
 use crate::privileges::{Claim, Weight, of_cloning, of_handling};
-use crate::settings::name_key;
 use crate::snapshot::View;
 use crate::storage::{Storages, disk_content};
-use crate::supplies::review;
+use crate::supplies::enter_edit;
 use crate::target::{Leave, Target};
 use crate::volume::{Backing, Volume};
 use crate::{Diagnostic, Mark, Origin, Sourced, WantedGuest};
@@ -76,7 +75,7 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target, models: 
     insert_isos(view, target, &predicted, draft);
     let mut edit =
         target.edit_with(&predicted, Stage::New { owes_secrets: true }, Leave { moves_disks: true, ..target.leave });
-    review(view, target, &predicted, &mut edit, draft);
+    enter_edit(view, target, &predicted, &mut edit, draft);
     let mut claims = of_cloning(view, &model.original, &inherited, route.storage.as_deref(), &target.node);
     claims.extend(home.into_iter().flat_map(|id| of_handling(Some(id), "moving its disks")));
     claims.extend(target.storage.iter().map(|it| Claim::of_reading(&it.value, "`storage`").weighing(Weight::Known)));
@@ -89,7 +88,7 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target, models: 
     birth.memos.extend(route.home.clone().map(|storage| (Memo::Storage, storage)));
     birth.todo.extend((!birth.memos.is_empty() || !edit.moves.is_empty()).then(|| PLACE.to_owned()));
     let parameters = [
-        (name_key(kind), target.settings.text(name_key(kind))),
+        (kind.name_option(), target.settings.text(kind.name_option())),
         ("full", Some(if route.is_copied { "1" } else { "0" })),
         ("storage", route.storage.as_deref()),
         ("format", route.format.as_deref()),

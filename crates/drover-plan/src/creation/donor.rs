@@ -11,7 +11,7 @@ use crate::job::{Job, Work};
 use crate::numbering::{Number, range_is_full};
 use crate::planner::Planner;
 use crate::privileges::of_job;
-use crate::settings::{Settings, name_key, read};
+use crate::settings::{Settings, read};
 use crate::{Action, Diagnostic, Sourced, State, WantedGuest};
 
 /// A DNS label has 63 characters at most.
@@ -107,7 +107,7 @@ fn settings(
     let mut settings = wanted.only(|key, _| kind == GuestKind::Lxc && kept.contains(&key));
     let name = found.config.name().and_then(|name| name.split('.').next()).unwrap_or("guest");
     let name = format!("{}-rebuild", name.chars().take(LONGEST_STEM).collect::<String>());
-    settings.or_default(name_key(kind), if blueprint::is_a_name(kind, &name) { &name } else { "rebuild" }, origin);
+    settings.or_default(kind.name_option(), if blueprint::is_a_name(kind, &name) { &name } else { "rebuild" }, origin);
     for switch in ["onboot", "protection"] {
         settings.or_default(switch, "0", origin);
     }

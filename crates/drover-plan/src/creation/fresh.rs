@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::edit::Stage;
 use crate::images::{UNKNOWN_IMAGE, Usage, insert_isos, provide};
 use crate::snapshot::View;
-use crate::supplies::{missing_file, review};
+use crate::supplies::{enter_edit, missing_file};
 use crate::target::Target;
 use crate::{Source, Sourced, WantedGuest};
 
@@ -35,10 +35,10 @@ pub(super) fn propose(view: &View, guest: &WantedGuest, target: Target) -> Propo
 
     let mut edit = target.edit(&nothing, Stage::Unborn);
     edit.changes.retain(|change| change.option != "ostemplate");
-    review(view, target, &nothing, &mut edit, draft);
+    enter_edit(view, target, &nothing, &mut edit, draft);
     let later = Target { settings: target.settings.following_creation(), user_data: None, ..target.clone() };
     let mut later = later.edit(&nothing, Stage::New { owes_secrets: false });
-    review(view, target, &nothing, &mut later, draft);
+    enter_edit(view, target, &nothing, &mut later, draft);
     *outcome = edit.outcome(kind, &nothing).after(&later.writes);
     (birth.parameters, birth.storages) = (edit.writes, edit.allocates_on);
     proposal

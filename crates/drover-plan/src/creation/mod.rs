@@ -20,16 +20,14 @@ use crate::job::{Birth, Convergence, Journey, Membership, Power, Work};
 use crate::mark::{BOOTSTRAP, CONFIGURE, SECRETS, START, WAIT};
 use crate::numbering::Number;
 use crate::planner::Planner;
+use crate::pools::provide_pool;
 use crate::privileges::{Claim, Scope, Weight};
 use crate::readiness::planning::{self, Attendance, Due};
-use crate::settings::{Settings, infer_kind, name_key, read};
+use crate::settings::{Settings, infer_kind, read};
 use crate::snapshot::{Listed, Observed, Place};
 use crate::space::{self, Demand};
-use crate::supplies::provide_pool;
 use crate::target::Target;
-use crate::{
-    Action, Change, Diagnostic, Effect, Mark, Source, Sourced, State, WantedGuest, placement, raw_lines, templating,
-};
+use crate::{Action, Change, Diagnostic, Effect, Mark, Source, Sourced, State, WantedGuest, raw_lines, templating};
 
 /// How a guest would be made for one node.
 struct Proposal {
@@ -48,7 +46,8 @@ struct Proposal {
 impl Proposal {
     fn new(guest: &WantedGuest, target: Target) -> Self {
         let notes = target.settings.text("description").unwrap_or_default().to_owned();
-        let birth = Birth { notes, todo: vec![CONFIGURE.to_owned()], ..Birth::default() };
+
+        let birth = Birth { notes, maker: guest.maker, todo: vec![CONFIGURE.to_owned()], ..Birth::default() };
         let (draft, landing) = (Draft::new(&guest.key.value, Action::Create), target.node.clone());
         Self { draft, target, birth, landing, journey: None, shared: Config::default(), outcome: Config::default() }
     }
@@ -155,7 +154,11 @@ impl<'a> Planner<'a> {
         self.space.enter(&proposal.target, &proposal.demands(guest));
         let Proposal { mut draft, target, mut birth, landing, journey, outcome, .. } = proposal;
         let is_template = target.settings.wants_template().is_some();
-        self.placement.add(guest, &target.node, if is_template { 0 } else { placement::memory(outcome.get("memory")) });
+        self.placement.add(
+            guest,
+            &target.node,
+            if is_template { 0 } else { crate::sizing::memory_bytes(outcome.get("memory")) },
+        );
         let pool = guest.pool.as_ref().and_then(|pool| {
             let sight = Claim::new(Scope::pool(&pool.value), "Pool.Audit", "seeing that the pool exists");
             draft.claims.push(sight.at(pool.origin).weighing(Weight::Warning));
@@ -203,8 +206,10 @@ impl<'a> Planner<'a> {
 }
 
 fn name_taken(guest: &WantedGuest, kind: GuestKind, namesake: &Listed) -> Diagnostic {
-    let help =
-        format!("if it is the one meant, `drover adopt` marks it; if not, give another key or `{}`", name_key(kind));
+    let help = format!(
+        "if it is the one meant, `drover adopt` marks it; if not, give another key or `{}`",
+        kind.name_option()
+    );
     Diagnostic::error("name-taken", format!("a guest called `{}` exists already", guest.name()))
         .at(guest.key.origin, format!("drover did not make {}, and will not touch it", namesake.place))
         .help(help)

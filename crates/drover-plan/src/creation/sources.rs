@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::census::Whereabouts;
 use crate::config::Config;
+use crate::diagnostic::offer;
 use crate::draft::{Context, Draft, Foreseen};
 use crate::images::{Usage, file_name, without_storage};
 use crate::job::Original;
 use crate::privileges::Held;
 use crate::settings::{Settings, noun};
 use crate::snapshot::{Listed, Observed, View};
-use crate::supplies::{hidden, offer};
+use crate::supplies::hidden;
 use crate::{Action, Diagnostic, Mark, Origin, Source, State, WantedGuest};
 
 /// Why there is nothing to clone.

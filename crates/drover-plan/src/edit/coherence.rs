@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use drover_schema::{GuestKind, lookup, split_list};
 
 use super::{Editor, Stage};
+use crate::config::properties_of;
+use crate::sizing;
 use crate::volume::{Backing, Volume};
 use crate::{Change, Diagnostic};
 
@@ -83,16 +85,15 @@ impl Editor<'_> {
     }
 
     pub(super) fn property(&self, key: &str, name: &str) -> Option<String> {
-        lookup(self.kind, key)?.format()?.split(self.afterwards(key)?).ok()?.remove(name)
+        properties_of(self.kind, key, self.afterwards(key)?)?.remove(name)
     }
 
     pub(super) fn memory(&self) -> Option<u64> {
-        self.property("memory", "current").map_or(Some(512), |text| text.parse().ok())
+        sizing::mebibytes(self.afterwards("memory"))
     }
 
     fn cpus(&self) -> Option<u64> {
-        let count = |key| self.afterwards(key).map_or(Some(1), |text| text.parse::<u64>().ok());
-        count("sockets")?.checked_mul(count("cores")?)
+        sizing::cpus(|key| self.afterwards(key))
     }
 
     fn at_most(&self, key: &str, bound: &str, most: Option<u64>) -> Option<Diagnostic> {

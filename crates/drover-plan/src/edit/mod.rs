@@ -5,6 +5,7 @@
 mod cloud_init;
 mod coherence;
 mod disks;
+mod displacement;
 mod moves;
 mod properties;
 mod removals;
@@ -114,11 +115,13 @@ impl Target {
         let config = Cow::Borrowed(config);
         let mut editor = Editor { target: self, settings, config, mark, stage, leave, kind, edit: Edit::default() };
         editor.removals();
+        let held_back = editor.displacements();
         let kept = settings.iter().filter(|(key, setting)| editor.keep_from_leaving(key, setting));
         let kept: Vec<&str> = kept.map(|(key, _)| key).collect();
         for (key, setting) in settings.iter() {
             let is_unborn = stage == Stage::Unborn;
             match key {
+                _ if held_back.contains(&key) => {}
                 _ if setting.spec.role() == Role::CreateOnly && !is_unborn => {}
                 _ if traits(kind, setting.spec).follows_creation && is_unborn => {}
                 _ if setting.only_removes() && editor.config.get(key).is_none() => {}

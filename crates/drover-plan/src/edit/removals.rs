@@ -68,7 +68,7 @@ impl Editor<'_> {
         self.edit.problems.push(note.help("`--delete-disks` frees it, and its data is then lost"));
     }
 
-    fn vacate(&mut self, key: &str, spec: &OptionSpec, origin: Origin) {
+    pub(super) fn vacate(&mut self, key: &str, spec: &OptionSpec, origin: Origin) {
         let earlier =
             self.mark.iter().flat_map(|mark| mark.detached()).filter(|it| it.slot == key && self.leave.deletes_disks);
         for Detached { size, volume, .. } in earlier.collect::<Vec<_>>() {

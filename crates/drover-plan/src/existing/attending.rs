@@ -46,7 +46,8 @@ pub(super) fn plan(
     // Those that come after it must not take it for done.
     if is_owed && !is_anew && !runs && work.power.wanted.is_none() && work.rebuild.is_none() {
         let why = "it is stopped, and its bootstrap is not finished; start it, or write `state: stopped`";
-        *draft = Draft::blocked(&guest.key.value, why.to_owned()).at(&listed.place);
+        let problems = std::mem::take(&mut draft.problems);
+        *draft = Draft { problems, ..Draft::blocked(&guest.key.value, why.to_owned()).at(&listed.place) };
     }
     Some(match () {
         () if reopens => "its bootstrap is run again",

@@ -10,8 +10,8 @@ use crate::images::insert_isos;
 use crate::job::{Convergence, Journey};
 use crate::seed::Seed;
 use crate::snapshot::View;
-use crate::supplies::review;
-use crate::target::Target;
+use crate::supplies::enter_edit;
+use crate::target::{Leave, Target};
 use crate::volume::{ROUNDING, rewritten, storage_of};
 use crate::{Change, Diagnostic, Effect};
 
@@ -38,17 +38,22 @@ pub(super) fn compare(
         target.storages = view.storages(&target.node).known();
     } else {
         edit = edit_of(view, target, &config, stage);
-        // The restart for a move serves all else that waits for one.
-        if !target.leave.restarts && edit.moves.iter().any(|it| it.is_cold) {
+        let is_held_up = stays_up && !target.leave.restarts && restart_would_help(target, &config, stage, &edit);
+        let needs_restart =
+            is_held_up || edit.changes.iter().chain(&draft.plan.changes).any(|it| it.effect == Effect::Restart);
+        // The restart for a move, or for one change, serves all else that waits for one.
+        let has_leave = edit.moves.iter().any(|it| it.is_cold) || target.leave.restarts_for_changes && needs_restart;
+        if !target.leave.restarts && has_leave {
             target.leave.restarts = true;
             edit = edit_of(view, target, &config, stage);
         }
+        draft.plan.is_held_up = is_held_up && !has_leave;
         draft.plan.pending = config.pending();
         draft
             .plan
             .pending
             .retain(|it| !edit.writes.contains_key(&it.option) && !edit.detaches.contains_key(&it.option));
-        review(view, target, &config, &mut edit, draft);
+        enter_edit(view, target, &config, &mut edit, draft);
         mind_snapshots(view, found, &edit, work, draft);
     }
     let waits = !draft.plan.pending.is_empty()
@@ -59,6 +64,13 @@ pub(super) fn compare(
     work.journey.iter_mut().for_each(|journey| journey.is_cold |= work.power.restarts && kind == GuestKind::Lxc);
     let takes_effect = !stays_up || work.power.restarts;
     move || if takes_effect { edit.outcome(kind, &config).restarted() } else { edit.outcome(kind, &config) }
+}
+
+fn restart_would_help(target: &Target, config: &Config, stage: Stage, edit: &Edit) -> bool {
+    !edit.problems.is_empty() && {
+        let lasting = target.edit_with(config, stage, Leave { restarts: true, ..target.leave }).problems;
+        edit.problems.iter().any(|problem| lasting.iter().all(|it| it.code != problem.code))
+    }
 }
 
 fn edit_of(view: &View, target: &mut Target, config: &Config, stage: Stage) -> Edit {
@@ -135,7 +147,7 @@ fn another_volume(view: &View, found: &Found, freeing: &Freeing) -> Option<Diagn
     Some(problem)
 }
 
-pub(super) fn held_by_snapshots(volume: &str, snapshots: &[&String]) -> Option<Diagnostic> {
+pub(super) fn held_by_snapshots(volume: &str, snapshots: &[&str]) -> Option<Diagnostic> {
     snapshots.first()?;
     let names = snapshots.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let problem = Diagnostic::error("in-snapshot", format!("snapshots need {volume}"));

@@ -24,6 +24,6 @@ pub(crate) fn destroy(context: &Context, found: &Found, key: &str, origin: Origi
     draft.problems.extend(lasting_lock(found, origin));
     let hard = context.goal.hard;
     let was_running = hard && context.view.live(listed).running == Some(true);
-    draft.assign(mark, &listed.place, Work::Destroy { hard, was_running, volumes });
+    draft.assign(mark, &listed.place, Work::Destroy { hard, grace: context.goal.force_after, was_running, volumes });
     draft
 }

@@ -11,7 +11,7 @@ use drover_schema::GuestKind;
 
 pub(crate) use self::destruction::destroy;
 use self::rebuilding::Renewal;
-pub(crate) use self::rebuilding::{Swap, donor_key, staging_slot};
+pub(crate) use self::rebuilding::{DONOR_SUFFIX, Swap, donor_key, reserved_key, staging_slot};
 pub(crate) use self::refusals::{locked, other_type};
 use crate::census::Found;
 use crate::config::Config;
@@ -21,8 +21,8 @@ use crate::ha::{Spreads, Standing, Wish};
 use crate::job::{Convergence, Membership, Power, Work};
 use crate::mark::{BOOTSTRAP, Memo, PLACE, RESTART, START, WAIT};
 use crate::planner::Planner;
-use crate::settings::{Settings, name_key, read};
-use crate::supplies::provide_pool;
+use crate::pools::provide_pool;
+use crate::settings::{Settings, read};
 use crate::{Action, Change, Diagnostic, Effect, State, WantedGuest, raw_lines, templating};
 use crate::{fitness, space};
 
@@ -54,6 +54,7 @@ impl<'a> Planner<'a> {
 
         let mut work = Convergence::new(context.target(guest, settings, &place.node), power);
         work.target.is_under_ha = is_managed;
+        work.target.displace(&guest.renewed_slots, config);
         work.target.leave.restarts |= renewal.is_some();
         (work.power.restarts, work.power.is_hard) = (renewal.is_some(), renewal.is_some() && context.goal.hard);
         let is_in_place = self.relocate(guest, found, standing.as_ref(), &mut work, &mut draft);
@@ -73,7 +74,8 @@ impl<'a> Planner<'a> {
         work.pool = self.membership(guest, found, &work.target.settings, &mut draft);
         self.consult_ha(guest, found, standing.as_ref(), is_in_place, &mut work, &mut draft);
         let is_running = show_power(guest, found, work.power, &mut draft);
-        let outcome = (self.sources.is_cloned(guest) || !draft.plan.changes.is_empty()).then(outcome);
+        let outcome =
+            (self.sources.is_cloned(guest) || !draft.plan.changes.is_empty() || work.power.restarts).then(outcome);
         if let Some(outcome) = &outcome {
             self.inspect(guest, found, outcome, &work, is_running, &mut draft);
         }
@@ -186,7 +188,7 @@ fn rename(guest: &WantedGuest, found: &Found, settings: &mut Settings, draft: &m
     if former != key && guest.is_marked() {
         draft.plan.changes.push(Change::new("key", Some(former), Some(key), Effect::Live));
         if found.config.name() == Some(former) && is_a_name(settings.kind, key) {
-            settings.or_default(name_key(settings.kind), key, guest.key.origin);
+            settings.or_default(settings.kind.name_option(), key, guest.key.origin);
         }
     }
 }

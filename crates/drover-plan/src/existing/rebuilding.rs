@@ -17,6 +17,8 @@ use crate::snapshot::{Place, View};
 use crate::volume::{owner, with_size_in_words};
 use crate::{Action, Change, Diagnostic, Effect, Mark, Origin, WantedGuest};
 
+pub(crate) const DONOR_SUFFIX: &str = "#rebuild";
+
 /// How far a guest's boot disk has been replaced.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Swap {
@@ -47,7 +49,16 @@ pub(crate) fn staging_slot(kind: GuestKind) -> &'static str {
 }
 
 pub(crate) fn donor_key(key: &str) -> String {
-    format!("{key}#rebuild")
+    format!("{key}{DONOR_SUFFIX}")
+}
+
+/// A guest under such a key would be taken for what a rebuild has left over.
+pub(crate) fn reserved_key(guest: &WantedGuest) -> Option<Diagnostic> {
+    guest.key.value.ends_with(DONOR_SUFFIX).then(|| {
+        Diagnostic::error("reserved-key", format!("a key cannot end in `{DONOR_SUFFIX}`"))
+            .at(guest.key.origin, "a rebuild gives such a key to a guest that it makes and destroys")
+            .help("choose another")
+    })
 }
 
 /// A rebuild, and the guest's config after it.
@@ -143,6 +154,8 @@ impl<'a> Planner<'a> {
         draft.problems.extend(held.map(|problem| problem.at(origin, "a rebuild would free it")));
 
         let (number, leftover) = self.numbering.of_extra(self.context, &donor_key(&guest.key.value));
+        let doomed = |it: &Found| format!("{} is left over from an earlier rebuild, and is destroyed", it.listed.place);
+        draft.problems.extend(leftover.as_ref().map(|it| Diagnostic::note("leftover", doomed(it))));
         let leftover = leftover.map(|it| Box::new(Job::new(&it.mark, &it.listed.place, Work::Discard)));
         let mut renewed = Config::clone(config);
         let mut rebuild = Rebuild { slot: slot.to_owned(), old: old.clone(), leftover, donor: None };

@@ -10,13 +10,14 @@ use drover_schema::{GuestKind, Release, split_list};
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::spread::{Spreads, bound_by_spread};
+pub use self::wish::HA_OPTIONS;
 use self::wish::priorities;
 pub(crate) use self::wish::{Wish, is_wanted};
 use crate::attempt::HaStep;
+use crate::diagnostic::offer;
 use crate::draft::Draft;
 use crate::need::Need;
 use crate::snapshot::{HaList, Observed, Place, Section, View};
-use crate::supplies::offer;
 use crate::{Change, Diagnostic, Effect};
 
 /// The resource's options that read as this when they are not stored.

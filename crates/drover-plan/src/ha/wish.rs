@@ -8,7 +8,9 @@ use crate::scalar::boolean;
 use crate::snapshot::Section;
 use crate::{Diagnostic, Origin, Sourced, State, WantedGuest, Written, WrittenOption, nearest};
 
-const OPTIONS: [&str; 8] = ["comment", "failback", "group", "max_relocate", "max_restart", "nodes", "state", "strict"];
+/// What `ha` takes as a map.
+pub const HA_OPTIONS: [&str; 8] =
+    ["comment", "failback", "group", "max_relocate", "max_restart", "nodes", "state", "strict"];
 
 /// What is wanted of a guest's HA resource.
 pub(crate) struct Wish {
@@ -120,8 +122,8 @@ impl Wish {
                 text.replace("enabled", "started")
             }
             _ => {
-                let help = nearest(name, OPTIONS)
-                    .map_or(format!("it has {}", OPTIONS.join(", ")), |it| format!("did you mean `{it}`?"));
+                let help = nearest(name, HA_OPTIONS)
+                    .map_or(format!("it has {}", HA_OPTIONS.join(", ")), |it| format!("did you mean `{it}`?"));
                 let problem = Diagnostic::error("unknown-property", format!("unknown property `{name}` of `ha`"));
                 return Err(problem.at(option.key.origin, "an HA resource has no such option").help(help));
             }

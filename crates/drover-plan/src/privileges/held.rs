@@ -35,6 +35,10 @@ impl<'a> Held<'a> {
         privileges().next().is_some() && privileges().all(|privilege| privilege.ends_with(".Audit"))
     }
 
+    pub(crate) fn sees_all_storages(self) -> bool {
+        self.covers("/storage", &["Datastore.Audit", "Datastore.AllocateSpace"])
+    }
+
     /// Whether it has one of the privileges on whatever is below `path`, so that what it cannot see there is missing.
     pub(crate) fn covers(self, path: &str, privileges: &[&str]) -> bool {
         let Some(rights) = self.rights else { return true };

@@ -7,7 +7,7 @@ use drover_schema::{GuestKind, OptionSpec, Properties, Release, Role, lookup, sp
 use super::held::LOCAL_ZONE;
 use super::{Claim, Held, Scope, Weight};
 use crate::Goal;
-use crate::config::Config;
+use crate::config::{Config, properties_of};
 use crate::edit::Edit;
 use crate::images::UNKNOWN_IMAGE;
 use crate::snapshot::{Snapshot, View};
@@ -176,7 +176,7 @@ impl Write<'_> {
     }
 
     fn properties(&self, text: Option<&str>) -> Properties {
-        text.and_then(|text| lookup(self.kind, self.key)?.format()?.split(text).ok()).unwrap_or_default()
+        text.and_then(|text| properties_of(self.kind, self.key, text)).unwrap_or_default()
     }
 
     fn claims(&self) -> Vec<Claim> {

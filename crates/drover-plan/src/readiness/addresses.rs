@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-use drover_schema::{GuestKind, Properties, lookup};
+use drover_schema::{GuestKind, Properties};
 use ipnet::IpNet;
 
-use crate::config::Config;
+use crate::config::{Config, properties_of};
 use crate::scalar::boolean;
 
 const MOST_CARDS: usize = 32;
@@ -78,7 +78,7 @@ pub fn is_reachable(address: &IpAddr) -> bool {
 
 impl Config {
     fn properties_in_effect(&self, kind: GuestKind, key: &str) -> Option<Properties> {
-        lookup(kind, key)?.format()?.split(self.active(key)?).ok()
+        properties_of(kind, key, self.active(key)?)
     }
 
     /// Whether it is a VM that was started with a channel for an agent.

@@ -83,6 +83,8 @@ impl fmt::Display for Condition {
 pub struct Access {
     /// Whether commands go through a VM's agent, and not over SSH.
     pub is_by_agent: bool,
+    /// Whether anything at all is said of it. If not, a single command may as well go through the agent.
+    pub is_stated: bool,
     /// A name or address to use in the place of the guest's own.
     pub host: Option<String>,
     /// The SSH port, if not 22.

@@ -180,14 +180,6 @@ impl fmt::Debug for Settings {
     }
 }
 
-/// The option that holds a guest's name.
-pub(crate) fn name_key(kind: GuestKind) -> &'static str {
-    match kind {
-        GuestKind::Qemu => "name",
-        GuestKind::Lxc => "hostname",
-    }
-}
-
 /// What people call this type of guest.
 pub(crate) fn noun(kind: GuestKind) -> &'static str {
     match kind {

@@ -4,9 +4,10 @@ use drover_schema::{Format, GuestKind, OptionSpec, Release, Role, ValueSpec, Val
 
 use super::unchecked::is_foreign;
 use super::{Setting, Settings, hints, noun};
+use crate::keys::{GUEST_KEYS, Key, added_properties};
 use crate::scalar::{join_list, respell, size_with_unit};
 use crate::volume::{allocation, volume_key};
-use crate::{Diagnostic, GUEST_KEYS, Mark, Origin, Sourced, WantedGuest, Written, WrittenOption, nearest, ssh_keys};
+use crate::{Diagnostic, Mark, Origin, Sourced, WantedGuest, Written, WrittenOption, nearest, ssh_keys};
 
 /// Reads a guest's options for one release, or with `None` for any.
 pub(crate) fn read(guest: &WantedGuest, kind: GuestKind, release: Option<Release>) -> (Settings, Vec<Diagnostic>) {
@@ -271,7 +272,7 @@ impl Reader {
                 into.set(written_name, text, origin);
                 return Some(());
             }
-            _ => return self.refuse(unknown_property(key, format, is_volume, &pair.key)),
+            _ => return self.refuse(unknown_property(key, format, added_properties(into.spec), &pair.key)),
         };
         let name = property.name();
         if let Some(release) = self.release.filter(|&release| !property.exists_in(release) && !self.is_unchecked) {
@@ -338,8 +339,10 @@ pub(crate) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: 
     let spelled = |spec: &OptionSpec| format!("{}{}", spec.name(), spec.slots().map_or("", |_| slot));
     let names: Vec<String> = settable().map(spelled).collect();
     let other = if kind == GuestKind::Qemu { GuestKind::Lxc } else { GuestKind::Qemu };
-    match (hints::option(kind, name), nearest(name, names.iter().map(String::as_str).chain(GUEST_KEYS.iter().copied())))
-    {
+    match (
+        hints::option(kind, name),
+        nearest(name, names.iter().map(String::as_str).chain(GUEST_KEYS.iter().map(|key| key.name))),
+    ) {
         (Some(meant), _) => problem.help(format!("write `{meant}`")),
         _ if lookup(other, name).is_some() => problem.help(format!("only a {} (`type: {other}`) has it", noun(other))),
         (_, Some(meant)) => problem.help(format!("did you mean `{meant}`?")),
@@ -347,8 +350,8 @@ pub(crate) fn unknown_option(kind: GuestKind, key: &Sourced<String>, otherwise: 
     }
 }
 
-pub(super) fn unknown_property(key: &str, format: &Format, is_volume: bool, name: &Sourced<String>) -> Diagnostic {
-    let names = || format.properties().map(|property| property.name()).chain(is_volume.then_some("storage"));
+pub(super) fn unknown_property(key: &str, format: &Format, added: &[Key], name: &Sourced<String>) -> Diagnostic {
+    let names = || format.properties().map(|property| property.name()).chain(added.iter().map(|it| it.name));
     let familiar = names().find(|own| hints::properties(&name.value).contains(own));
     let help = match familiar.or_else(|| nearest(&name.value, names())) {
         Some(meant) => format!("did you mean `{meant}`?"),

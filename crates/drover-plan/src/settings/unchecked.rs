@@ -4,11 +4,12 @@ use drover_schema::{GuestKind, lookup};
 
 use super::Settings;
 use super::read::Reader;
-use crate::{Diagnostic, GUEST_KEYS, Sourced, Written, WrittenOption};
+use crate::keys::is_guest_key;
+use crate::{Diagnostic, Sourced, Written, WrittenOption};
 
 /// Whether a name under `raw` is none of the options that drover knows.
 pub(super) fn is_foreign(kind: GuestKind, name: &str) -> bool {
-    GUEST_KEYS.contains(&name) || lookup(kind, name).is_none()
+    is_guest_key(name) || lookup(kind, name).is_none()
 }
 
 impl Reader {
@@ -16,7 +17,7 @@ impl Reader {
         let (name, text, origin) = (option.key.value.as_str(), text.trim(), option.value.origin);
         let is_a_name = name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        if !is_a_name || GUEST_KEYS.contains(&name) {
+        if !is_a_name || is_guest_key(name) {
             let problem = Diagnostic::error("unknown-option", format!("`{name}` cannot go under `raw`"));
             return self.refuse(problem.at(option.key.origin, "this can be no option of Proxmox's"));
         }

@@ -54,7 +54,7 @@ impl Reader {
     ) -> Option<()> {
         let (spec, origin) = (into.spec, pair.key.origin);
         let Some(property) = property else {
-            return self.refuse(unknown_property(key, spec.format()?, false, &pair.key));
+            return self.refuse(unknown_property(key, spec.format()?, &[], &pair.key));
         };
         let (name, path) = (property.name(), format!("{key}.{}", pair.key.value));
         if is_essential(spec, property) {

@@ -28,7 +28,7 @@ pub(crate) struct SaltCloud {
     /// Destroy the guests, with their disks, and remove their keys
     #[arg(short, long)]
     pub(crate) destroy: bool,
-    /// start, stop, shutdown, destroy, show_instance or reconfigure
+    /// start, stop, shutdown, destroy, show_instance or, in the extension's dialect, reconfigure
     #[arg(short, long)]
     pub(crate) action: Option<String>,
     /// Call a function, such as `-f avail_images lab`

@@ -49,7 +49,7 @@ pub(super) fn program() -> Result<PathBuf, Failure> {
 }
 
 async fn survey(context: &Context) -> Result<Survey, Failure> {
-    let survey = context.blocking(|| Survey::take(&connection::environment())).await?;
+    let survey = context.blocking(|| Survey::take(&crate::environment::all())).await?;
     if !survey.has_ansible {
         let warning = Diagnostic::warning(
             "no-ansible",
@@ -62,7 +62,7 @@ async fn survey(context: &Context) -> Result<Survey, Failure> {
 
 async fn module(identity: Identity, file: &Path, context: &Context) -> Result<Exit, Failure> {
     let surroundings = Surroundings {
-        environment: connection::environment(),
+        environment: crate::environment::all(),
         trust: connection::python_trust().map_err(|failure| failure.problem.diagnostic.summary),
         interruption: context.interruption.clone(),
     };

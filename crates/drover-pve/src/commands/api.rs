@@ -32,7 +32,7 @@ async fn write(client: &Client, request: &Request, context: &Context) -> Result<
     context.console.data(&view::json(&data)?);
     if let Some(task) = Upid::in_answer(&data) {
         for warning in client.wait(&task).await?.warnings {
-            context.console.say(&view::problem(&Diagnostic::warning("task", warning).into(), None));
+            context.remark(Diagnostic::warning("task", warning));
         }
     }
     Ok(())

@@ -1,11 +1,11 @@
 //! `start`, `stop`, `migrate`, `snapshot` and the like.
 
-use drover_engine::inventory::{self, Guest};
+use drover_engine::inventory;
 use drover_engine::orders::{Order, Orders};
 use drover_engine::{Engine, Report};
-use drover_plan::{Diagnostic, Selector, nearest};
+use drover_plan::{Diagnostic, Selector};
 
-use super::inventory::{items, select};
+use super::inventory::{gaps, select};
 use crate::arguments::{Consent, Daily, Moving, Targets};
 use crate::cluster::with_cluster;
 use crate::context::Context;
@@ -69,11 +69,13 @@ async fn obey(
     problems: &mut Vec<Problem>,
     context: &Context,
 ) -> Result<(Exit, Option<Report>), Failure> {
-    let (orders, is_whole) = context.interruptible(prepare(engine, order, aim, context)).await??;
+    let (orders, unread) = context.interruptible(prepare(engine, order, aim)).await??;
+    let is_whole = unread.is_empty();
     let mut show = |problem: Problem| {
         context.console.say(&view::problem(&problem, None));
         problems.push(problem);
     };
+    unread.into_iter().for_each(|warning| show(warning.into()));
     // A drain moves what it can, and a node that is away stands in the way of its own guests alone.
     let obstructed = orders.entries.iter().filter(|entry| entry.is_in_reach() && matches!(aim, Aim::Guests(_)));
     let refusals: Vec<Diagnostic> = obstructed.filter_map(|entry| view::obstacle(&orders.order, entry)).collect();
@@ -99,31 +101,20 @@ async fn obey(
     Ok((if report.is_success() && is_whole { Exit::Done } else { Exit::Failed }, Some(report)))
 }
 
-/// Also says whether all guests that may be meant could be read.
-async fn prepare(engine: &Engine, order: Order, aim: &Aim, context: &Context) -> Result<(Orders, bool), Failure> {
-    let destination = if let Order::Migrate { to, .. } = &order { to.as_ref() } else { None };
-    let source = if let Aim::Node(node) = aim { Some(node) } else { None };
+/// Also warns of the guests that may be meant, and could not be read.
+async fn prepare(engine: &Engine, order: Order, aim: &Aim) -> Result<(Orders, Vec<Diagnostic>), Failure> {
+    let destination = if let Order::Migrate { to, .. } = &order { to.as_deref() } else { None };
+    let source = if let Aim::Node(node) = aim { Some(node.as_str()) } else { None };
     if destination.is_some() && destination == source {
         return Err(Failure::bad_input("usage", "--to names the node that is to be drained"));
     }
     if matches!(order, Order::Migrate { .. }) {
-        let nodes: Vec<String> = engine.client().resources().await?.nodes.into_iter().map(|row| row.node).collect();
-        if let Some(unknown) = destination.into_iter().chain(source).find(|node| !nodes.contains(node)) {
-            let meant = nearest(unknown, nodes.iter().map(String::as_str));
-            let help = meant
-                .map_or_else(|| format!("there are {}", nodes.join(", ")), |node| format!("did you mean `{node}`?"));
-            return Err(Failure::bad_input("unknown-node", format!("there is no node `{unknown}`")).help(help));
-        }
+        inventory::check_nodes(engine.client(), &Vec::from_iter(destination.into_iter().chain(source))).await?;
     }
     let listing = match aim {
         Aim::Guests(words) => select(engine.client(), words).await?,
-        Aim::Node(node) => {
-            let mut listing = inventory::guests(engine.client()).await?;
-            listing.items.retain(|guest: &Guest| guest.node == *node && !guest.template);
-            listing.gaps.retain(|gap| gap.node == *node);
-            listing
-        }
+        Aim::Node(node) => inventory::residents(engine.client(), node).await?,
     };
-    let is_whole = listing.gaps.is_empty();
-    Ok((engine.prepare(order, items(listing, context)).await?, is_whole))
+    let warnings = gaps(&listing);
+    Ok((engine.prepare(order, listing.items).await?, warnings))
 }

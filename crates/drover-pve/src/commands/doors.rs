@@ -97,7 +97,7 @@ fn entrance(
         port: reach.port.or(access.port),
         key: reach.key.clone().or(access.key.clone()).and_then(|key| std::path::absolute(key).ok()),
         jump: reach.jump.clone().or(access.jump.clone()),
-        prefers_agent: if guest.is_some() { access.is_by_agent } else { door.has_agent },
+        prefers_agent: if access.is_stated { access.is_by_agent } else { door.has_agent },
         profiles: guest.map(|guest| guest.profiles.clone()).unwrap_or_default(),
         alias,
         door,

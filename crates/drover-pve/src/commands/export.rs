@@ -32,7 +32,7 @@ pub(super) async fn run(guests: &[String], fleet: Option<&str>, context: &Contex
     let exported = drover_fleet::export(fleet, &guests);
     let exit = if errors.is_empty() { Exit::Done } else { Exit::Failed };
     for problem in errors.into_iter().chain(exported.warnings) {
-        context.console.say(&view::problem(&problem.into(), None));
+        context.remark(problem);
     }
     context.console.data(&if context.options.json { view::json(&exported.json)? } else { exported.yaml });
     Ok(exit)
@@ -43,6 +43,6 @@ fn existing(guest: Guest, definition: Definition) -> ExistingGuest {
     existing.pool = guest.pool;
     existing.options = definition.options;
     existing.raw_lines = definition.raw_lines;
-    existing.ha = definition.ha;
+    (existing.ha, existing.ha_rules) = (definition.ha, definition.ha_rules);
     existing
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover_engine::{Engine, Report};
 use drover_fleet::{Inputs, Loaded, Sources};
+use drover_plan::internal::Cause;
 use drover_plan::{Diagnostic, Goal, Plan, Selector, Severity, Sourced, Wanted};
 
 use crate::arguments::{Consent, FleetFile, Scope, assignments};
@@ -63,7 +64,7 @@ pub(super) async fn load(file: FleetFile, identities_only: bool, context: &Conte
     let vars = assignments(&file.vars, "--var").map_err(|why| Failure::bad_input("usage", why))?;
     let mut inputs = Inputs::default();
     inputs.vars = vars.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    inputs.environment = crate::connection::environment();
+    inputs.environment = crate::environment::all();
     inputs.home = std::env::home_dir();
     inputs.identities_only = identities_only;
     context.blocking(move || drover_fleet::load(&file.file, &inputs)).await
@@ -131,7 +132,7 @@ impl<'a> Run<'a> {
     async fn follow(&mut self, mut plan: Plan, intent: Intent, engine: &Engine) -> Result<Exit, Failure> {
         // Looking is all that such a login is for.
         let is_beside_the_point =
-            |it: &&mut Diagnostic| it.code == "read-only-login" && matches!(intent, Intent::Show { .. });
+            |it: &&mut Diagnostic| Cause::ReadOnlyLogin.explains(it) && matches!(intent, Intent::Show { .. });
         plan.diagnostics.iter_mut().filter(is_beside_the_point).for_each(|it| it.severity = Severity::Warning);
         if self.show_with(plan.diagnostics.clone()) {
             return Ok(Exit::BadInput);

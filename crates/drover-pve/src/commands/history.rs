@@ -4,8 +4,6 @@ use std::sync::{Mutex, PoisonError};
 
 use drover_api::{Client, Upid};
 use drover_engine::inventory;
-use drover_plan::Diagnostic;
-use futures_util::future::join_all;
 
 use super::inventory::{items, select};
 use crate::arguments::Tasks;
@@ -17,18 +15,10 @@ use crate::view::{self, GuestSnapshot, Task};
 pub(super) async fn snapshots(words: &[String], context: &Context) -> Result<(), Failure> {
     let read = async |client: &Client| {
         let listing = if words.is_empty() { inventory::guests(client).await? } else { select(client, words).await? };
-        let mut guests = items(listing, context);
-        guests.retain(|guest| guest.status != "unknown");
-        let answers = join_all(guests.iter().map(async |guest| client.snapshot_rows(&guest.reference()).await)).await;
-        let mut rows = Vec::new();
-        for (guest, answer) in guests.iter().zip(answers) {
-            rows.extend(answer?.into_iter().map(|snapshot| GuestSnapshot {
-                vmid: guest.vmid,
-                guest: guest.name.clone(),
-                snapshot,
-            }));
-        }
-        Ok(rows)
+        let rows = items(inventory::snapshots(client, listing).await, context).into_iter();
+        Ok(rows
+            .map(|(guest, snapshot)| GuestSnapshot { vmid: guest.vmid, guest: guest.name, snapshot })
+            .collect::<Vec<_>>())
     };
     let rows = with_cluster(context, async |engine| context.interruptible(read(engine.client())).await?).await?;
     context.print(rows.as_slice(), view::snapshot_table)
@@ -50,34 +40,19 @@ pub(super) async fn tasks(options: &Tasks, context: &Context) -> Result<(), Fail
     with_cluster(context, async |engine| context.interruptible(work(engine.client())).await?).await
 }
 
-/// The latest first. A guest's tasks are also on the nodes that it has left.
+/// The latest first.
 async fn list(client: &Client, options: &Tasks, context: &Context) -> Result<Vec<Task>, Failure> {
-    let vmids = match options.subjects.is_empty() {
-        true => vec![None],
-        false => select(client, &options.subjects).await?.items.iter().map(|guest| Some(guest.vmid)).collect(),
+    let vmids: Vec<u32> = match options.subjects.is_empty() {
+        true => Vec::new(),
+        false => select(client, &options.subjects).await?.items.iter().map(|guest| guest.vmid).collect(),
     };
-    let mut nodes = client.resources().await?.nodes;
-    nodes.retain(|node| options.node.as_ref().is_none_or(|wanted| *wanted == node.node));
-    if let (Some(node), []) = (&options.node, nodes.as_slice()) {
-        return Err(Failure::bad_input("unknown-node", format!("there is no node `{node}`")));
-    }
-    let questions = nodes.iter().flat_map(|node| vmids.iter().map(|vmid| (&node.node, *vmid)));
-    let answers = join_all(
-        questions.map(async |(node, vmid)| (node, client.recent_tasks(node, vmid, options.limit.get()).await)),
-    )
-    .await;
-    let mut tasks = Vec::new();
-    for (node, answer) in answers {
-        match answer {
-            Ok(rows) => {
-                tasks.extend(rows.into_iter().filter(|row| !options.running || row.ended.is_none()).map(Task::from))
-            }
-            Err(error) => context.remark(Diagnostic::warning("incomplete", format!("{node}: {}", error.message()))),
-        }
-    }
-    tasks.sort_by_key(|task| std::cmp::Reverse(task.row.started));
-    tasks.truncate(options.limit.get());
-    Ok(tasks)
+    let rows = items(inventory::tasks(client, options.node.as_deref(), &vmids, options.limit.get()).await?, context);
+    Ok(rows
+        .into_iter()
+        .filter(|row| !options.running || row.ended.is_none())
+        .take(options.limit.get())
+        .map(Task::from)
+        .collect())
 }
 
 async fn log(client: &Client, upid: &Upid, follows: bool, context: &Context) -> Result<(), Failure> {

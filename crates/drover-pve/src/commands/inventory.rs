@@ -3,7 +3,7 @@
 use drover_api::{Client, Error};
 use drover_engine::inventory::{self, Guest, Listing, LookupError};
 use drover_plan::internal::index_tag;
-use drover_plan::{Diagnostic, Selector};
+use drover_plan::{Diagnostic, Selector, nearest};
 use serde::Serialize;
 
 use super::doors;
@@ -45,6 +45,9 @@ fn filtered(mut listing: Listing<Guest>, filters: &Filters) -> Listing<Guest> {
 
 /// `inventory`.
 pub(super) async fn hand_over(options: &Inventory, context: &Context) -> Result<(), Failure> {
+    if options.ssh_config && context.options.json {
+        return Err(Failure::bad_input("usage", "--ssh-config is a form of its own, and does not go with --json"));
+    }
     let guests = async |client: &Client| {
         let mut listing = filtered(inventory::guests(client).await?, &options.filters);
         listing.items.retain(|guest| !guest.template);
@@ -67,8 +70,12 @@ pub(super) async fn select(client: &Client, words: &[String]) -> Result<Listing<
 
 /// Warns of what could not be read.
 pub(super) fn items<T>(listing: Listing<T>, context: &Context) -> Vec<T> {
-    listing.gaps.iter().for_each(|gap| context.remark(Diagnostic::warning("incomplete", gap.to_string())));
+    gaps(&listing).into_iter().for_each(|warning| context.remark(warning));
     listing.items
+}
+
+pub(super) fn gaps<T>(listing: &Listing<T>) -> Vec<Diagnostic> {
+    listing.gaps.iter().map(|gap| Diagnostic::warning("incomplete", gap.to_string())).collect()
 }
 
 pub(super) async fn nodes(context: &Context) -> Result<(), Failure> {
@@ -110,6 +117,12 @@ impl From<LookupError> for Failure {
                 Some(name) => format!("did you mean `{name}`?"),
                 None => "`drover list` shows the guests that this login can see".to_owned(),
             }),
+            LookupError::NoNode { name, nodes, .. } => {
+                Self::bad_input("unknown-node", summary).help(match nearest(&name, nodes.iter().map(String::as_str)) {
+                    Some(node) => format!("did you mean `{node}`?"),
+                    None => format!("there are {}", nodes.join(", ")),
+                })
+            }
             LookupError::Ambiguous { .. } => Self::bad_input("ambiguous-guest", summary).help("name one by its VMID"),
             _ => Self::failed("unreachable-guest", summary),
         }

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::{fs, io};
 
-use drover_fleet::internal::OWN_KEYS;
-use serde_json::json;
+use drover_fleet::internal::FILE_KEYS;
+use drover_plan::internal::GUEST_KEYS;
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -12,18 +12,14 @@ use crate::{arguments, view};
 
 pub(super) fn explain(option: &str, context: &Context) -> Result<(), Failure> {
     let name = option.split('.').next().unwrap_or(option);
-    if let Some((name, description)) = OWN_KEYS.into_iter().find(|(own, _)| *own == name) {
-        let text = format!("{name}: a key of drover's own\n  {description}");
-        context.console.data(&if context.options.json {
-            view::json(&json!([{"name": name, "description": description}]))?
-        } else {
-            text
-        });
-        return Ok(());
+    for (keys, place) in [(GUEST_KEYS, "of a guest"), (FILE_KEYS, "at the top of a fleet file")] {
+        if let Some(key) = keys.iter().find(|key| key.name == name) {
+            return context.print(&[key], |[key]| view::own_key(key, place));
+        }
     }
     let unknown = |problem: Box<drover_plan::Diagnostic>| {
         Failure::bad_input(problem.code, problem.summary)
-            .help(problem.help.unwrap_or("it explains what a guest can have in a fleet file".to_owned()))
+            .help(problem.help.unwrap_or("it explains the keys and options of a fleet file".to_owned()))
     };
     context.print(drover_plan::explain(option).map_err(unknown)?.as_slice(), view::explanations)
 }

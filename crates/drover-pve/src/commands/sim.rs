@@ -12,7 +12,6 @@ use serde_json::json;
 use crate::arguments::Serve;
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::view;
 
 pub(super) async fn serve(options: Serve, context: &Context) -> Result<(), Failure> {
     let mut settings = Settings::default();
@@ -43,7 +42,7 @@ pub(super) async fn serve(options: Serve, context: &Context) -> Result<(), Failu
     context.console.data(&access.to_string());
     let release = options.pve_version.major();
     let remark = format!("serving a simulated Proxmox VE {release} cluster at {}; Ctrl-C discards it", server.url());
-    context.console.say(&view::problem(&Diagnostic::note("simulated", remark).into(), None));
+    context.remark(Diagnostic::note("simulated", remark));
 
     context.interruption.cancelled().await;
     Ok(())

@@ -18,8 +18,7 @@ pub(super) async fn run(command: Terraform, context: &Context) -> Result<(), Fai
         false => "`bpg/proxmox` means drover, and each run will warn of that override".to_owned(),
     };
     context.remark(Diagnostic::note("provider", format!("with TF_CLI_CONFIG_FILE set to this, {effect}")));
-    let own =
-        [".terraformrc", ".tofurc"].into_iter().filter_map(|name| Some(connection::path_variable("HOME")?.join(name)));
+    let own = [".terraformrc", ".tofurc"].into_iter().filter_map(|name| Some(std::env::home_dir()?.join(name)));
     for own in own.filter(|file| file.exists()) {
         let warning = Diagnostic::warning("provider", format!("{} is then no longer read", own.display()));
         context.remark(warning.help("to keep it, copy the `provider_installation` block there, and set no variable"));
@@ -35,7 +34,7 @@ async fn serve(context: &Context) -> Result<(), Failure> {
     }
     let trust =
         connection::trusts(1).map(|mut it| it.pop().unwrap_or_default()).map_err(|it| it.problem.diagnostic.summary);
-    let plugin = Plugin::listen(Surroundings { environment: connection::environment(), trust }).await;
+    let plugin = Plugin::listen(Surroundings { environment: crate::environment::all(), trust }).await;
     let plugin = plugin.map_err(|error| Failure::system("cannot start the provider", &error))?;
     context.console.data(&plugin.handshake);
     plugin.serve().await;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::text::is_active;
 use crate::failure::{Failure, Problem};
 
-/// The document of `validate`, `plan`, `apply` and `destroy`.
+/// The document of the commands that check a fleet file, plan, or change guests.
 #[derive(Serialize)]
 pub(crate) struct RunJson<'a> {
     pub(crate) simulated: bool,

@@ -22,7 +22,7 @@ use drover_api::Exchange;
 use drover_plan::Wanted;
 
 pub(crate) use self::clusters::{ClusterRow, certificate, cluster_table, logged_in};
-pub(crate) use self::explanation::explanations;
+pub(crate) use self::explanation::{explanations, own_key};
 pub(crate) use self::hand_over::{ansible_host, ansible_inventory, ssh_config};
 pub(crate) use self::history::{GuestSnapshot, Task, snapshot_table, task_table};
 pub(crate) use self::inventory::{door_table, guest_details, guest_table, image_table, node_tables};

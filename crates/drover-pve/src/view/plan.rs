@@ -55,11 +55,18 @@ pub(super) fn counts(plan: &Plan) -> String {
         (having(|guest| guest.action == Action::Unchanged && guest.vmid.is_some()), "unchanged"),
         (having(|guest| guest.action == Action::Unchanged && guest.vmid.is_none()), "absent"),
     ]);
-    let pending = match having(|guest| !guest.pending.is_empty() && !guest.restarts) {
-        0 => String::new(),
-        guests => format!("; a restart is pending for {guests} (`apply --restart`)"),
-    };
-    format!("{}{pending}", if counts.is_empty() { "no guests" } else { &counts })
+    let left = [
+        (
+            "a restart is pending for",
+            having(|guest| !guest.pending.is_empty() && !guest.restarts),
+            " (`apply --restart`)",
+        ),
+        ("a move is left for", having(|guest| !guest.misplaced.is_empty()), " (`apply --migrate`)"),
+        ("lines must be changed by hand for", having(|guest| !guest.by_hand.is_empty()), ""),
+    ];
+    let left = left.into_iter().filter(|(_, guests, _)| *guests > 0);
+    let left: String = left.map(|(what, guests, how)| format!("; {what} {guests}{how}")).collect();
+    format!("{}{left}", if counts.is_empty() { "no guests" } else { &counts })
 }
 
 fn heading(style: Style, sign: char, name: &str, text: &str) -> String {
@@ -84,7 +91,7 @@ fn prerequisite(prerequisite: &Prerequisite) -> String {
 
 fn stray(stray: &Stray) -> String {
     let place = whereabouts(Some(stray.kind), Some(stray.vmid), Some(&stray.node));
-    let what = if stray.key.ends_with("#rebuild") { "is left over from a rebuild" } else { "is no longer in the file" };
+    let what = if stray.is_of_rebuild() { "is left over from a rebuild" } else { "is no longer in the file" };
     let text = format!("{place} {what}, and stays until `drover destroy {}`", stray.vmid);
     heading(NOTABLE, '?', &stray.key, &text)
 }

@@ -6,13 +6,15 @@ use drover_plan::{Grant, Privileges};
 use sha2::{Digest, Sha256};
 
 use super::text::escaped;
+use crate::advice::{is_token_id, quoted};
 
 /// Who gets the rights when the login is root's, which needs none.
 const NEW_USER: &str = "drover@pve";
 
 /// A shell script for a node. `holder` is a user or a token.
 pub(crate) fn privileges(privileges: &Privileges, holder: &str) -> String {
-    let (user, is_token) = holder.split_once('!').map_or((holder, false), |(user, _)| (user, true));
+    let (user, is_token) =
+        holder.rsplit_once('!').filter(|_| is_token_id(holder)).map_or((holder, false), |(user, _)| (user, true));
     let is_root = user == "root@pam";
     let mut lines = vec!["# The least rights for this plan. Run these as root on any node.".to_owned()];
     // A token has only the rights that its user has too.
@@ -44,8 +46,4 @@ pub(crate) fn privileges(privileges: &Privileges, holder: &str) -> String {
 /// Named after what it holds, so that a role of this name never has to change.
 fn role(grant: &Grant) -> String {
     format!("drover-{}", hex::encode(Sha256::digest(grant.privileges.join(","))).chars().take(8).collect::<String>())
-}
-
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map(Into::into).unwrap_or_default()
 }

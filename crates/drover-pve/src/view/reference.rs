@@ -6,7 +6,7 @@ use clap::{Arg, Command};
 use drover_plan::{Explanation, Meaning};
 use drover_schema::{GuestKind, options};
 
-use super::explanation::{releases, takes};
+use super::explanation::releases;
 
 const GENERATED: &str = "This page is made from drover itself; [the README](../../README.md#developing) says how.";
 
@@ -29,7 +29,7 @@ pub(crate) fn option_reference() -> String {
             [
                 &format!("`{name}`"),
                 *description,
-                takes(&it),
+                &it.meaning.takes,
                 &default,
                 &releases(&it.meaning),
                 &it.privilege,

@@ -1,9 +1,10 @@
 //! The end of a run: what went wrong, and what exists now.
 
-use drover_engine::{GuestReport, Outcome, Report};
+use drover_engine::{Activity, GuestReport, Outcome, Report};
 use drover_plan::{Diagnostic, GuestPlan, Origin, Plan};
 
-use super::text::{BOLD, cell, painted, simulated_suffix, table, tally};
+use super::text::{BOLD, cell, counted, escaped, painted, simulated_suffix, table, tally};
+use crate::advice::quoted;
 use crate::failure::{Problem, circumstances};
 
 const OUTCOMES: [(Outcome, &str); 10] = [
@@ -20,7 +21,19 @@ const OUTCOMES: [(Outcome, &str); 10] = [
 ];
 
 pub(crate) fn report(report: &Report, is_simulated: bool) -> String {
-    order_report(report, "updated", is_simulated)
+    let pending = report.guests.iter().filter(|guest| !guest.pending.is_empty() && guest.exists != Some(false)).count();
+    let remark = (pending > 0)
+        .then(|| format!("\nA restart is pending for {}: `apply --restart` does it.", counted(pending, "guest")));
+    order_report(report, "updated", is_simulated) + &remark.unwrap_or_default()
+}
+
+/// The same command would rebuild those again that are done.
+fn way_to_finish(report: &Report) -> String {
+    let unfinished = report.guests.iter().filter(|guest| !guest.outcome.is_success()).map(|guest| quoted(&guest.key));
+    match report.guests.iter().any(|guest| guest.outcome == Outcome::Rebuilt) {
+        true => escaped(&format!("`drover rebuild {}`", unfinished.collect::<Vec<_>>().join(" "))),
+        false => "the same command again".to_owned(),
+    }
 }
 
 /// `updated` is the word for a guest that was changed.
@@ -40,9 +53,9 @@ pub(crate) fn order_report(report: &Report, updated: &str, is_simulated: bool) -
         return painted(BOLD, &format!("Nothing to do: {counts}{}.", simulated_suffix(is_simulated)));
     }
     let (opening, advice) = match report.is_success() {
-        true => ("Done", ""),
-        false if report.interrupted => ("Stopped", " Run the same command again to finish."),
-        false => ("Not done", " Once the cause is gone, run the same command again to finish."),
+        true => ("Done", String::new()),
+        false if report.interrupted => ("Stopped", format!(" Run {} to finish.", way_to_finish(report))),
+        false => ("Not done", format!(" Once the cause is gone, run {} to finish.", way_to_finish(report))),
     };
     format!("\n{table}\n{}{advice}", painted(BOLD, &format!("{opening}: {counts}{}.", simulated_suffix(is_simulated))))
 }
@@ -53,13 +66,17 @@ fn note(guest: &GuestReport) -> String {
         Some(false) => "does not exist",
         None => "may exist",
     };
-    let mut parts = Vec::from_iter((!guest.outcome.is_success()).then(|| existence.to_owned()));
+    let is_untouched = guest.outcome == Outcome::Blocked && guest.exists == Some(true);
+    let mut parts = Vec::from_iter((!guest.outcome.is_success() && !is_untouched).then(|| existence.to_owned()));
     match guest.outcome {
-        Outcome::Interrupted => parts.extend(
-            guest.step.as_ref().filter(|step| !step.starts_with("waiting") && *step != "logging in").map(|step| {
-                format!("{} may still be {step}", if step.starts_with("running step") { "it" } else { "Proxmox" })
-            }),
-        ),
+        Outcome::Interrupted => {
+            parts.extend(guest.step.as_ref().filter(|_| guest.activity != Some(Activity::Wait)).map(|step| {
+                format!(
+                    "{} may still be {step}",
+                    if guest.activity == Some(Activity::Bootstrap) { "it" } else { "Proxmox" }
+                )
+            }))
+        }
         Outcome::Skipped | Outcome::Blocked => parts.extend(guest.reason.clone()),
         _ => {}
     }

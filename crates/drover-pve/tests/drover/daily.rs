@@ -116,7 +116,7 @@ async fn what_reading_shows_is_refused_before_any_write() {
     assert_snapshot!(lab.run("drain pve1 --yes").await.exits(1).stdout, @r"
 
     GUEST  RESULT    TYPE  VMID  NODE  NOTE
-    web-1  blocked   qemu  201   pve1  exists; its `scsi3` is a path of pve1
+    web-1  blocked   qemu  201   pve1  its `scsi3` is a path of pve1
     web-2  migrated  lxc   202   pve2  -
 
     Not done: 1 migrated, 1 blocked. Once the cause is gone, run the same command again to finish.
@@ -166,4 +166,27 @@ async fn exec_passes_its_words_to_an_agent_as_they_are() {
     let ended = lab.run("exec web-1 --via agent --json -- echo a;b").await.exits(0);
     assert_eq!(columns(&ended.json(), &["name", "status"]), ["web-1 0"]);
     assert!(lab.writes().last().unwrap().params["command"].contains("a;b"));
+}
+
+#[tokio::test]
+async fn a_word_that_is_one_guests_key_and_anothers_name_is_refused() {
+    let lab = Lab::applied("fleet: lab\nguests: {db: {name: db-old, vmid: 201}, db2: {name: db, vmid: 202}}").await;
+    lab.run("stop db --yes").await.refuses(2, "several guests: 202, 201");
+}
+
+#[tokio::test]
+async fn a_node_that_is_away_is_named_in_the_json() {
+    let lab = lab("").await;
+    lab.cluster.set_node_online("pve2", false);
+    let told = lab.run("start * --json").await.exits(1).json();
+    assert_eq!(columns(&told["diagnostics"], &["summary"]), ["node pve2 is offline"]);
+}
+
+#[tokio::test]
+async fn a_rebuild_that_stops_names_the_guests_that_are_left() {
+    let lab =
+        Lab::applied("fleet: lab\nguests: {a: {clone: debian-13}, b: {clone: debian-13, vmid: 202, after: a}}").await;
+    lab.cluster.refuse_next("POST", "/202/status/shutdown", 500, "not today", &[]);
+    let ended = lab.run("rebuild a b --yes").await.exits(1);
+    assert!(ended.stdout.contains("run `drover rebuild b` to finish"), "{ended}");
 }

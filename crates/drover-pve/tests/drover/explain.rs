@@ -34,9 +34,8 @@ async fn an_option_is_explained_for_each_type_that_has_it() {
     user.run("explain net0.nope").await.refuses(2, "unknown property");
     user.run("explain meta").await.refuses(2, "Proxmox's own");
     user.run("explain memroy").await.refuses(2, "did you mean `memory`");
-    for key in drover_plan::GUEST_KEYS {
-        assert!(user.run(&format!("explain {key}")).await.exits(0).stdout.contains("drover's own"));
-    }
+    assert!(user.run("explain wait").await.exits(0).stdout.contains("key of a guest"));
+    assert!(user.run("explain vmid_range").await.exits(0).stdout.contains("vmid_range: 2000-2999"));
 }
 
 #[tokio::test]

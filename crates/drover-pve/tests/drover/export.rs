@@ -202,3 +202,12 @@ async fn ha_is_absent_for_a_login_that_may_not_read_it() {
     let export = lab.run("export app --json").await.exits(0);
     assert_eq!((&export.json()["guests"]["app"]["ha"], export.stderr.as_str()), (&Value::Null, ""));
 }
+
+#[tokio::test]
+async fn what_ha_holds_is_exported_or_remarked_on() {
+    let lab =
+        Lab::applied("fleet: lab\nguests: {a: {node: pve2, ha: {nodes: [pve2, pve3]}}, b: {ha: {state: ignored}}}")
+            .await;
+    let file = lab.run("export a b").await.exits(0).stdout;
+    assert!(file.contains("left alone: the HA rule") && file.contains("state: ignored"), "{file}");
+}

@@ -30,6 +30,11 @@ async fn slips_in_options() {
     let lab = Lab::new("").await;
     let cut_key = format!("web:; clone: debian-13; sshkeys: {}", &KEY[..50]);
     for (name, guests) in [
+        (
+            "several_beside_a_bad_template",
+            "web:; clone: debian-13; cores: '{{ corse }}'; memroy: 2G; net0: {bridge: vmbr9}",
+        ),
+        ("several_beside_a_bad_key", "db:; $CT; state: runing; mp0: '{{ disk }}'; swap: much"),
         ("misspelt_option", "web:; clone: debian-13; memroy: 2G"),
         ("misspelt_key_of_drovers", "web:; clone: debian-13; stoarge: local-lvm"),
         ("option_of_another_tool", "web:; clone: debian-13; cpus: 2; ram: 2G; disk: 20G"),

@@ -160,3 +160,15 @@ async fn the_guide_shows_its_whole_flow_with_sim_and_runs_nothing() {
         assert!(user.run(command).await.exits(0).stderr.contains("nothing is run; it would be ssh"));
     }
 }
+
+#[tokio::test]
+async fn a_command_goes_through_the_agent_unless_the_file_says_how_to_connect() {
+    let user = User::new();
+    for (more, is_by_ssh) in [("", false), (", connection: {user: ops}", true)] {
+        user.write_fleet(&format!(
+            "fleet: lab\nguests: {{v: {{clone: debian-13, agent: true, ipconfig0: ip=192.0.2.5/24{more}}}}}"
+        ));
+        user.run("apply --sim --yes").await.exits(0);
+        assert_eq!(user.run("exec v --sim -- true").await.stderr.contains("it would be ssh"), is_by_ssh);
+    }
+}

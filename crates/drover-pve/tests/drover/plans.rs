@@ -31,6 +31,14 @@ guests:
 
     Plan for lab: 1 to create.
     --- stderr
+    warning: an image is not told apart by the query of its URL
+     --> fleet.yaml:3:17
+      |
+    3 |   debian: {url: 'https://example.org/debian.qcow2?****************', storage: local}
+      |                 ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ one that was fetched with another query is taken for this one
+      |
+      = note: this concerns `app`
+      = help: add its `checksum`
     "#);
 }
 
@@ -53,7 +61,7 @@ async fn a_misplaced_guest_differs_and_an_outdated_one_does_not() {
     = app: keep VM 200 on pve1
         misplaced  node  pve1 -> pve2 (not moved)
 
-    Nothing to do for lab: 1 unchanged.
+    Nothing to do for lab: 1 unchanged; a move is left for 1 (`apply --migrate`).
     --- stderr
     warning: the guest stays on pve1
      --> fleet.yaml:3:44

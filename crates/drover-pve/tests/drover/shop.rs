@@ -142,6 +142,7 @@ async fn memory_and_a_vlan_tag_are_two_lines_and_the_mac_stays() {
     web-3  updated  qemu  23141  pve3  needs a restart for memory
 
     Done: 1 updated, 3 unchanged.
+    A restart is pending for 1 guest: `apply --restart` does it.
     --- stderr
     web-3  configuring
     web-3  updated

@@ -4,6 +4,7 @@ mod bridge;
 mod failures;
 mod nodes;
 mod states;
+mod volumes;
 
 use std::sync::Arc;
 
@@ -152,7 +153,8 @@ impl Bridge {
             .env("HOME", lab.user.path(""))
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_CLIENT_CERT", own.cert.pem());
-        command.env("DROVER_FINGERPRINT", lab.server.fingerprint()).env("PM_VE_API_TOKEN", lab.server.token());
+        command.env("DROVER_FINGERPRINT", lab.server.fingerprint());
+        command.envs(block["password"].is_null().then(|| ("PM_VE_API_TOKEN", lab.server.token())));
         let mut process = Running::start(piped(command));
         let handshake = process.stdout_line().await;
         let bridge = Self { sender: connect(&handshake, &own).await, lab, process, handshake };

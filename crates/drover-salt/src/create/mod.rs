@@ -1,5 +1,6 @@
 //! `-p` and `-m`: makes the guests that are missing, and finishes those that an earlier run left half done.
 
+mod hard;
 mod order;
 mod run;
 
@@ -11,7 +12,7 @@ use drover_schema::GuestKind;
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
-use crate::actions::Named;
+use self::hard::unmapped;
 use crate::config::Machine;
 use crate::minion::{Deployment, Setup, resolve_name};
 use crate::provider::Provider;
@@ -118,23 +119,6 @@ impl<'a, H: Host> Session<'a, H> {
         Some(results.into())
     }
 
-    /// The recipes of the whole map. Whatever cannot be read might have named a guest, and so is an error.
-    fn whole_map(&self) -> Option<Vec<Recipe>> {
-        let (map, mut reader) = (self.map?, Reader::default());
-        let gap = Diagnostic::error("hard-map", "`--hard` needs the whole map, and an `include` has matched no file");
-        reader.problems.extend(map.has_gaps.then_some(gap));
-        let mut recipes = Vec::new();
-        for entry in &map.entries {
-            match self.config.machine(&entry.profile, &entry.name, &entry.overrides) {
-                Ok(machine) if machine.provider.is_proxmox() => recipes.extend(Recipe::read(&machine, &mut reader)),
-                Ok(_) => {}
-                Err(problem) => reader.problems.push(problem),
-            }
-        }
-        reader.problems.retain(Diagnostic::is_error);
-        self.check(reader.problems).map(|()| recipes)
-    }
-
     async fn prepare(&self, machines: &mut [Machine<'a>], needs_all: bool) -> Option<(Vec<Site<'a>>, Vec<Diagnostic>)> {
         let warnings = join_all(machines.iter_mut().map(resolve_name)).await.concat();
         let all = self.config.providers.iter().filter(|provider| needs_all && provider.is_proxmox());
@@ -162,9 +146,9 @@ impl<'a, H: Host> Session<'a, H> {
             let own = sites.iter().filter(|site| std::ptr::eq(site.provider, machine.provider));
             let found = own.clone().chain(sites).find_map(|site| Some((site, *site.called(&name).first()?)));
             let is_unfinished = match found.filter(|(site, _)| std::ptr::eq(site.provider, machine.provider)) {
-                Some((site, guest)) if guest.status != "unknown" => {
-                    self.answered(site.provider, inventory::details(site.engine.client(), guest).await)?.is_unfinished
-                }
+                Some((site, guest)) if guest.status != "unknown" => self
+                    .answered(site.provider, inventory::details(site.engine.client(), guest).await)?
+                    .is_unfinished_work_of(crate::MAKER),
                 _ => false,
             };
             Some((machine, own.clone().next()?, recipe, reader, found, is_unfinished))
@@ -193,13 +177,14 @@ impl<'a, H: Host> Session<'a, H> {
     ) -> Birth<'s> {
         let kind = locate_source(site, &mut recipe);
         let mut wanted = recipe.wanted(&machine.name, kind, begun.map_or(Presence::New, |_| Presence::Resumed), reader);
+        wanted.maker = Some(crate::MAKER);
         wanted.vmid = begun.map(|guest| Sourced::new(guest.vmid, Origin::NONE)).or(wanted.vmid);
         wanted.after = reader.list(&machine.settings, "requires").into_iter().filter(|_| self.map.is_some()).collect();
         let Setup { readiness, deployment, result } = Setup::read(self.config, machine, self.options, reader);
         wanted.readiness = readiness.into();
         let mut options = recipe.options;
         options.0.retain(|key, _| !crate::files::is_secret_key(key));
-        recipe.name.iter().for_each(|name| options.set(crate::recipe::name_key(kind), Tree::unwritten(&name.value)));
+        recipe.name.iter().for_each(|name| options.set(kind.name_option(), Tree::unwritten(&name.value)));
         let request = is_flat(machine).then(|| options.to_json());
         Birth { machine, site, wanted, request, deployment: deployment.map(Into::into), result }
     }
@@ -231,13 +216,4 @@ fn locate_source(site: &Site, recipe: &mut Recipe) -> GuestKind {
     let source = recipe.source.as_ref().and_then(|vmid| Some((site.with_vmid(vmid.value)?, vmid.origin)));
     recipe.node = recipe.node.take().or(source.map(|(guest, origin)| Sourced::new(guest.node.clone(), origin)));
     recipe.kind.as_ref().map(|kind| kind.value).or(source.map(|(guest, _)| guest.kind)).unwrap_or(GuestKind::Qemu)
-}
-
-/// The guests that no recipe names or clones from.
-fn unmapped<'s>(site: &'s Site, recipes: &[Recipe]) -> Vec<Named<'s>> {
-    let named = recipes.iter().flat_map(|recipe| &recipe.name).flat_map(|name| site.called(&name.value));
-    let sources = recipes.iter().filter_map(|recipe| Some(recipe.source.as_ref()?.value));
-    let kept: HashSet<u32> = named.map(|guest| guest.vmid).chain(sources).collect();
-    let is_doomed = |guest: &&Guest| guest.name.is_some() && !kept.contains(&guest.vmid);
-    site.listing.items.iter().filter(is_doomed).map(|guest| (site.key(guest), guest)).collect()
 }

@@ -3,7 +3,7 @@
 use drover_plan::{Diagnostic, Sourced, nearest};
 use drover_schema::{GuestKind, options};
 
-use super::{Recipe, missing, name_key, technology, written_at};
+use super::{Recipe, missing, technology, written_at};
 use crate::config::Machine;
 use crate::minion;
 use crate::reader::Reader;
@@ -104,7 +104,7 @@ fn without_effect(kind: GuestKind, key: &str, origin: drover_plan::Origin) -> Di
     let warning = Diagnostic::warning("ignored-option", format!("`{key}` has no effect"))
         .at(origin, format!("neither Salt nor a {noun} has such a setting"));
     let known = options(kind).map(|spec| spec.name()).chain(OWN_KEYS.split(' ')).chain(minion::keys());
-    match (key, nearest(key, known.filter(|it| *it != name_key(kind)))) {
+    match (key, nearest(key, known.filter(|it| *it != kind.name_option()))) {
         ("disk", _) if kind == GuestKind::Lxc => warning.help("a container's disk is `rootfs`, as in `local-lvm:12`"),
         ("cpus", _) => warning.help("the number of CPUs is `cores`"),
         (_, Some(meant)) => warning.help(format!("did you mean `{meant}`?")),

@@ -39,13 +39,15 @@ pub(crate) fn is_flat(machine: &Machine) -> bool {
     machine.settings.map("create").or(machine.settings.map("clone")).is_none()
 }
 
-pub(crate) fn name_key(kind: GuestKind) -> &'static str {
-    if kind == GuestKind::Lxc { "hostname" } else { "name" }
-}
-
 impl Recipe {
+    /// `None` always comes with an error, since a hard map destroys the guests that have no recipe.
     pub(crate) fn read(machine: &Machine, reader: &mut Reader) -> Option<Self> {
-        let mut recipe = if is_flat(machine) { flat::read(machine, reader) } else { blocks::read(machine, reader) }?;
+        let earlier = reader.problems.len();
+        let recipe = if is_flat(machine) { flat::read(machine, reader) } else { blocks::read(machine, reader) };
+        if recipe.is_none() && !reader.problems.iter().skip(earlier).any(Diagnostic::is_error) {
+            return reader.refuse(left_empty(machine));
+        }
+        let mut recipe = recipe?;
         recipe.name.get_or_insert_with(|| machine.name.clone());
         Some(recipe)
     }
@@ -58,7 +60,7 @@ impl Recipe {
             "pool" => self.pool = reader.text(all, key),
             "storage" => self.storage = reader.text(all, key),
             "start" => {}
-            _ if key == name_key(kind) => self.name = reader.text(all, key),
+            _ if key == kind.name_option() => self.name = reader.text(all, key),
             _ if lookup(kind, key).is_none() => return false,
             "restore" | "force" => match field.value.text().and_then(boolean) {
                 Some(false) => {}
@@ -97,7 +99,7 @@ impl Recipe {
         guest.state = (!is_template).then(|| Sourced::new(State::Running, Origin::NONE));
         let named = |name: &Sourced<String>| {
             let value = Sourced::new(Written::Text(name.value.clone()), name.origin);
-            WrittenOption::new(Sourced::new(name_key(kind).to_owned(), name.origin), value)
+            WrittenOption::new(Sourced::new(kind.name_option().to_owned(), name.origin), value)
         };
         guest.options.extend(self.name.as_ref().map(named));
         for (key, field) in self.options.in_order() {
@@ -134,6 +136,19 @@ fn technology(settings: &Fields, reader: &mut Reader) -> Option<Sourced<GuestKin
                 .help("write `technology: lxc`, with an LXC template as `image` and a size in `rootfs`"),
         ),
         _ => reader.invalid("technology", text.origin, "lxc or qemu"),
+    }
+}
+
+/// Empty text counts as none, which will not do for these.
+fn left_empty(machine: &Machine) -> Diagnostic {
+    let settings = &machine.settings;
+    let needed = [("technology", Some(settings)), ("clone_from", Some(settings)), ("vmid", settings.map("clone"))];
+    let mut values = needed.into_iter().filter_map(|(key, fields)| Some((key, fields?.get(key)?)));
+    match values.find(|(_, value)| value.text().is_some_and(|text| text.trim().is_empty())) {
+        Some((key, value)) => {
+            Diagnostic::error("missing-value", format!("`{key}` is empty")).at(value.origin, "a value is needed")
+        }
+        None => Diagnostic::error("missing-value", format!("how to make `{}` cannot be read", machine.name.value)),
     }
 }
 

@@ -35,8 +35,14 @@ impl Shelf {
         owned.filter_map(|(_, name)| self.volumes.get_key_value(name))
     }
 
+    /// A clone names its base's owner and file, but not what that base rests on in its turn.
     pub(crate) fn has_clones_of(&self, base: &str) -> bool {
-        let prefix = format!("{base}/");
+        let parts: Vec<&str> = base.split('/').collect();
+        let prefix = match parts.as_slice() {
+            [.., folder, file] if folder.parse::<Vmid>().is_ok() => format!("{folder}/{file}/"),
+            [.., name] => format!("{name}/"),
+            [] => return false,
+        };
         self.volumes.range(prefix.clone()..).next().is_some_and(|(name, _)| name.starts_with(&prefix))
     }
 

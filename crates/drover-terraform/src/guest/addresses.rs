@@ -28,7 +28,7 @@ pub(super) fn agent_timeout(guest: &Value) -> Outcome<Duration> {
 pub(super) async fn add(call: &Call<'_>, guest: &Guest, seen: &Seen, waits: bool, state: &mut Value) -> Outcome {
     let (is_vm, macs) = (guest.kind == GuestKind::Qemu, seen.macs());
     let wish = state.get(if is_vm { "agent.wait_for_ip" } else { "wait_for_ip" }).clone();
-    let has_agent = seen.get("agent.enabled").is_some_and(|it| !["0", "off", "no", "false"].contains(&it.as_str()));
+    let has_agent = seen.get("agent.enabled").and_then(|it| drover_plan::internal::boolean(&it)) == Some(true);
     let is_asked =
         guest.status == "running" && if is_vm { has_agent && !wish.is_on("disabled") } else { !macs.is_empty() };
     let is_enough = |interfaces: &[Interface]| {

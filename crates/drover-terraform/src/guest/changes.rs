@@ -7,7 +7,7 @@ use drover_schema::{GuestKind, lookup};
 
 use super::seen::Seen;
 use super::slots::Slots;
-use super::volumes::{is_volume_name, split};
+use super::special::{is_volume_name, split};
 use super::wishes::{Properties, Wish, Wishes};
 use crate::problem::Path;
 use crate::schema::Block;
@@ -46,6 +46,17 @@ pub(super) struct Changes {
 impl Changes {
     /// `prior` is null for a new guest, and `seen` may then be its source.
     pub(super) fn new(schema: &Block, seen: &Seen, prior: &Value, planned: &Value, is_source: bool) -> Self {
+        let first = Self::between(schema, seen, prior, planned, is_source);
+        if first.displaced.is_empty() {
+            return first;
+        }
+        // A slot that is emptied first is told all that a new one is.
+        let mut then = Self::between(schema, &seen.clone().without(&first.displaced), prior, planned, is_source);
+        first.displaced.iter().for_each(|slot| _ = then.options.entry(slot.clone()).or_default());
+        Self { displaced: first.displaced, ..then }
+    }
+
+    fn between(schema: &Block, seen: &Seen, prior: &Value, planned: &Value, is_source: bool) -> Self {
         let inherits = !planned.get("clone").is_zero() || !prior.get("clone").is_zero();
         let wishes = |value, inherits| Wishes::new(&Slots { schema, seen, prior, value, is_source }, inherits);
         let before = if prior.is_null() { Wishes::default() } else { wishes(prior, inherits) };
@@ -89,10 +100,20 @@ impl Changes {
     }
 
     /// Leaves out what cannot be asked for yet.
-    pub(super) fn possible(mut self) -> Self {
-        let later: Vec<&String> =
-            self.by_hand.iter().map(|(slot, _)| slot).chain(&self.displaced).chain(&self.doubtful).collect();
-        self.options.retain(|option, _| !later.contains(&option) && (option != "boot" || later.is_empty()));
+    pub(super) fn possible(self) -> Self {
+        let later: Vec<String> = self.by_hand.iter().map(|(slot, _)| slot).chain(&self.doubtful).cloned().collect();
+        self.without(&later)
+    }
+
+    /// A clone's slots can be emptied only once it exists.
+    pub(super) fn possible_at_birth(self) -> Self {
+        let later = self.displaced.clone();
+        self.possible().without(&later)
+    }
+
+    fn without(mut self, slots: &[String]) -> Self {
+        self.options.retain(|option, _| !slots.contains(option) && (option != "boot" || slots.is_empty()));
+        self.displaced.retain(|slot| !slots.contains(slot));
         self
     }
 

@@ -25,8 +25,8 @@ impl Job<'_> {
         let (mut guest, source) = (self.wanted(presence, vmid), vmid_at(planned, "clone.vm_id"));
         let sight = if let Some(source) = source { look(self.call, self.kind, source).await? } else { Sight::Gone };
         let seen = if let Sight::Guest(_, seen) = sight { seen } else { Seen::new(self.kind, &NULL) };
-        let changes = Changes::of_new(&self.schema, &seen, planned, true).possible();
-        guest.options = changes.written(origins);
+        let changes = Changes::of_new(&self.schema, &seen, planned, true).possible_at_birth();
+        (guest.options, guest.maker) = (changes.written(origins), Some(crate::MAKER));
         (guest.nodes, guest.pool) = (Vec::from_iter(text("node_name")), text("pool_id"));
         guest.state = Some(origins.at("started", State::Stopped));
         if let Some(source) = source {
@@ -100,7 +100,14 @@ impl Job<'_> {
                 && pinned.map_or(!begun.contains(&it.vmid.to_string()), |vmid| vmid == it.vmid)
         };
         for guest in listing.items.iter().filter(is_meant) {
-            if inventory::details(self.call.client()?, guest).await.is_ok_and(|it| it.is_unfinished) {
+            if inventory::details(self.call.client()?, guest)
+                .await
+                .is_ok_and(|it| it.is_unfinished_work_of(crate::MAKER))
+            {
+                self.call.say(Problem::warning(
+                    format!("Guest {} is finished, and not made anew", guest.vmid),
+                    "An earlier apply began to make it.",
+                ));
                 return Ok((Presence::Resumed, Some(guest.vmid)));
             }
         }

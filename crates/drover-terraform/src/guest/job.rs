@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use drover_engine::internal::within_limits;
 use drover_engine::inventory::Guest;
 use drover_engine::orders::Order;
-use drover_engine::{CancellationToken, Event, EventKind, GuestReport, Outcome as Ending, Report};
+use drover_engine::{Activity, CancellationToken, Event, GuestReport, Outcome as Ending, Report};
 use drover_plan::{Action, Diagnostic, Goal, GuestPlan, Plan, Presence, Severity, Wanted, WantedGuest};
 use drover_schema::GuestKind;
-use tokio::sync::watch;
 
 use super::changes::Origins;
 use super::seen::{Seen, Sight, look};
@@ -19,15 +19,15 @@ use crate::value::Value;
 /// What a shutdown may take beyond the time that Proxmox gives it.
 const GRACE: Duration = Duration::from_secs(30);
 const USUAL_TIMEOUT: u64 = 1800;
-/// The arguments that bound a step, by its first word. A guest has one of each row at most.
-const TIMEOUTS: [(&str, &[&str]); 7] = [
-    ("creating", &["timeout_create"]),
-    ("cloning", &["timeout_clone"]),
-    ("migrating", &["timeout_migrate"]),
-    ("moving", &["timeout_move_disk"]),
-    ("starting", &["timeout_start_vm", "timeout_start"]),
-    ("stopping", &["timeout_stop_vm"]),
-    ("rebooting", &["timeout_reboot"]),
+/// The arguments that bound a step. A guest has one of each row at most.
+const TIMEOUTS: [(Activity, &[&str]); 7] = [
+    (Activity::Create, &["timeout_create"]),
+    (Activity::Clone, &["timeout_clone"]),
+    (Activity::Migrate, &["timeout_migrate"]),
+    (Activity::MoveDisk, &["timeout_move_disk"]),
+    (Activity::Start, &["timeout_start_vm", "timeout_start"]),
+    (Activity::Stop, &["timeout_stop_vm"]),
+    (Activity::Reboot, &["timeout_reboot"]),
 ];
 
 pub(super) struct Job<'a> {
@@ -133,33 +133,19 @@ impl<'a> Job<'a> {
         Duration::from_secs(self.value.count("timeout_shutdown_vm").or(self.value.count("timeout_delete")).unwrap_or(1))
     }
 
-    /// As in bpg, the plug is pulled if it takes too long.
-    pub(super) async fn shut_down(&self, guest: &Guest) -> Outcome {
-        self.order(guest, Order::Shutdown { timeout: Some(self.shutdown_time()), forces: true }).await
-    }
-
     async fn within_timeouts(
         &self,
         work: impl AsyncFnOnce(&CancellationToken, &(dyn Fn(Event) + Sync)) -> Report,
     ) -> Outcome<GuestReport> {
-        let (value, shutdown) = (self.value, self.shutdown_time().saturating_add(GRACE));
-        let limit = |step: &str| {
-            let names = TIMEOUTS.iter().filter(|(word, _)| step.starts_with(word)).flat_map(|(_, names)| *names);
-            let seconds = names.chain(&["timeout_update"]).find_map(|name| value.count(name)).unwrap_or(USUAL_TIMEOUT);
-            if step.starts_with("shutting") { shutdown } else { Duration::from_secs(seconds) }
-        };
-        let (stop, (limits, mut latest)) = (self.call.provider.stop.child_token(), watch::channel(limit("")));
-        let on_event = |event: Event| _ = (event.kind == EventKind::Step).then(|| limits.send(limit(&event.text)));
-        let watching = async {
-            loop {
-                let limit = *latest.borrow_and_update();
-                if tokio::time::timeout(limit, latest.changed()).await.is_err() {
-                    stop.cancel();
-                    return std::future::pending().await;
-                }
+        let limit = |activity| {
+            let names = TIMEOUTS.iter().filter(|(own, _)| *own == activity).flat_map(|(_, names)| *names);
+            let seconds = names.chain(&["timeout_update"]).find_map(|name| self.value.count(name));
+            match activity {
+                Activity::Shutdown => self.shutdown_time().saturating_add(GRACE),
+                _ => Duration::from_secs(seconds.unwrap_or(USUAL_TIMEOUT)),
             }
         };
-        let report = tokio::select! { report = work(&stop, &on_event) => report, never = watching => never };
+        let report = within_limits(&self.call.provider.stop, limit, work).await;
         report.guests.into_iter().next().ok_or_else(|| Problem::error("Nothing was done", "The engine had no guest."))
     }
 

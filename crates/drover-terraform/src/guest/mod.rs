@@ -12,10 +12,10 @@ mod reading;
 mod replacement;
 mod seen;
 mod slots;
+mod special;
 mod spelling;
 mod tables;
 mod update;
-mod volumes;
 mod wishes;
 
 use async_trait::async_trait;
@@ -101,18 +101,12 @@ impl Resource for Guests {
             Sight::OutOfReach(problem) => return Err(problem),
         };
         let (mut wanted, mut goal) = (job.wanted(Presence::Existing, Some(guest.vmid)), Goal::destroy());
-        goal.hard = true;
+        (goal.hard, goal.force_after) = (state.is_on("stop_on_destroy"), Some(job.shutdown_time()));
         for (name, key) in
             [("purge_on_destroy", "purge"), ("delete_unreferenced_disks_on_destroy", "destroy-unreferenced-disks")]
         {
             wanted.parameters.extend((!state.get(name).is_null()).then(|| (key.to_owned(), state.get(name).spelled())));
         }
-        let mut plan = job.plan(&wanted, &goal).await?;
-        if guest.status != "stopped" && !state.is_on("stop_on_destroy") {
-            job.check(&plan)?;
-            job.shut_down(&guest).await?;
-            plan = job.plan(&wanted, &goal).await?;
-        }
-        job.apply(&plan).await
+        job.apply(&job.plan(&wanted, &goal).await?).await
     }
 }

@@ -1,7 +1,7 @@
 //! What a guest's plan has beyond its schema: what stays, what becomes unknown, and all that its reader should be told.
 
-use drover_api::Method;
 use drover_engine::inventory::Guest;
+use drover_plan::internal::Cause;
 use drover_plan::{Effect, Goal, Plan, Presence, Severity, State};
 use drover_schema::GuestKind;
 
@@ -14,24 +14,6 @@ use crate::problem::{Outcome, Problem};
 use crate::schema::{Block, Proposal};
 use crate::value::Value;
 
-/// The engine's errors that nothing else in the same run could cure. Its others are only warnings until the apply.
-const CERTAIN: [&str; 13] = [
-    "invalid-value",
-    "unknown-option",
-    "unknown-property",
-    "not-in-release",
-    "missing-size",
-    "disk-shrink",
-    "fixed-option",
-    "is-a-template",
-    "protected",
-    "slot-conflict",
-    "would-not-start",
-    "root-only",
-    "unknown-node",
-];
-/// A guest that is replaced still holds these.
-const OF_ITS_FORERUNNER: [&str; 2] = ["vmid-taken", "address-taken"];
 /// A change to one of these leaves a guest's addresses as they are, unless it restarts.
 const AWAY_FROM_THE_NETWORK: [&str; 8] =
     ["tags", "description", "onboot", "startup", "protection", "hookscript", "cpulimit", "cpuunits"];
@@ -67,7 +49,8 @@ pub(super) async fn of_new(call: &Call<'_>, kind: GuestKind, planned: &mut Value
     let (mut guest, is_doubtful) = job.newborn(Presence::New, vmid_at(planned, "vm_id")).await?;
     guest.state = guest.state.filter(|_| !job.is_to_run()).or(Some(job.origins.at("started", State::Running)));
     let mut plan = job.plan(&guest, &Goal::apply()).await?;
-    plan.diagnostics.retain(|it| !(is_replacing && OF_ITS_FORERUNNER.contains(&it.code)));
+    // The guest that is replaced is still there.
+    plan.diagnostics.retain(|it| !(is_replacing && Cause::Rival.explains(it)));
     job.forewarn(&plan, is_doubtful || planned.get("operating_system").is_unknown());
     Ok(())
 }
@@ -166,8 +149,7 @@ async fn keep_its_node(call: &Call<'_>, guest: &Guest, prior: &Value, planned: &
     }
     let memory = call.memory.borrow().clone();
     let is_edited = !memory.nodes.contains(&wanted) && (!memory.is_imported || !memory.named.is_empty());
-    let status = call.fetch(&guest.reference().request(Method::Get, &["status", "current"])).await?.unwrap_or_default();
-    let is_managed = status.count("ha.managed").is_some();
+    let is_managed = call.client()?.status(&guest.reference()).await?.is_managed();
     if !is_edited || is_managed && guest.kind == GuestKind::Qemu {
         planned.set("node_name", prior.get("node_name").clone());
         let advice =
@@ -233,19 +215,18 @@ impl Job<'_> {
         };
         for slot in changes.options.keys().filter(is_gone).filter(|slot| !seen.is_drive(slot)) {
             let Some(volume) = seen.volume(slot).filter(|it| !it.starts_with('/')) else { continue };
+            let path =
+                seen.get(&format!("{slot}.mp")).map(|path| format!(", which was at {path},")).unwrap_or_default();
             self.call.say(Problem::warning(
                 format!("`{slot}` is detached"),
-                format!("{volume} is kept as an unused volume, until you free it or destroy the guest."),
+                format!("{volume}{path} is kept as an unused volume, until you free it or destroy the guest."),
             ));
         }
-        let (is_doubtful, stops) = (
-            !changes.doubtful.is_empty(),
-            !changes.displaced.is_empty() || prior.get("idmap") != self.value.get("idmap"),
-        );
+        let (is_doubtful, remaps) = (!changes.doubtful.is_empty(), prior.get("idmap") != self.value.get("idmap"));
         let plan = self.plan_changes(prior, guest, &changes.possible()).await?;
         self.forewarn(&plan, is_doubtful);
         let restarts =
-            guest.status != "stopped" && self.is_to_run() && (stops || plan.guests.iter().any(|it| it.restarts));
+            guest.status != "stopped" && self.is_to_run() && (remaps || plan.guests.iter().any(|it| it.restarts));
         let mut cold: Vec<&str> = plan
             .guests
             .iter()
@@ -269,14 +250,12 @@ impl Job<'_> {
     fn forewarn(&self, plan: &Plan, is_doubtful: bool) {
         let foreseen = self.call.provider.foreseen.borrow();
         for diagnostic in plan.diagnostics.iter().filter(|it| it.severity != Severity::Note) {
-            let (problem, code) = (self.problem(diagnostic), diagnostic.code);
-            let is_coming =
-                code.starts_with("unknown-") && foreseen.iter().any(|it| problem.summary.contains(&format!("`{it}`")));
+            let problem = self.problem(diagnostic);
+            let is_coming = Cause::Absence.explains(diagnostic)
+                && foreseen.iter().any(|it| problem.summary.contains(&format!("`{it}`")));
             match () {
-                () if is_coming
-                    || is_doubtful
-                        && ["would-not-start", "no-source", "no-storage", "no-cloud-init-drive"].contains(&code) => {}
-                () if !problem.is_error || CERTAIN.contains(&code) => self.call.say(problem),
+                () if is_coming || is_doubtful && Cause::Omission.explains(diagnostic) => {}
+                () if !problem.is_error || Cause::Lasting.explains(diagnostic) => self.call.say(problem),
                 () => {
                     let detail =
                         format!("{} The apply will fail, unless an earlier step of it changes this.", problem.detail);

@@ -4,7 +4,7 @@ use drover_engine::inventory::Guest;
 
 use super::seen::Seen;
 use super::slots::{Slots, family};
-use super::{spelling, volumes};
+use super::{special, spelling};
 use crate::schema::{Attribute, Block, Discovery, Slot, Special};
 use crate::value::{NULL, Value};
 
@@ -67,7 +67,7 @@ impl Reader<'_> {
         if let Slot::Named(name, _) = block.slot {
             entry.set(name, slot);
         }
-        block.special.into_iter().for_each(|special| volumes::read(special, block, self.seen, prior, slot, &mut entry));
+        block.special.into_iter().for_each(|special| special::read(special, block, self.seen, prior, slot, &mut entry));
         for attribute in &block.attributes {
             let (found, held) = (entry.get(attribute.name), prior.get(attribute.name));
             // A zero satisfies only because it asks for nothing.

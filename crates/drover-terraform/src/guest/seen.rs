@@ -117,7 +117,7 @@ impl Seen {
     }
 
     pub(super) fn cloud_init(&self) -> Option<&str> {
-        let is_it = |volume: String| volume.split('.').rev().take(2).any(|part| part.ends_with("-cloudinit"));
+        let is_it = |volume: String| drover_plan::internal::is_cloud_init(&volume);
         self.options
             .iter()
             .find(|(slot, text)| text.contains("cloudinit") && self.volume(slot).is_some_and(is_it))

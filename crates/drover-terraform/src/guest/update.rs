@@ -3,7 +3,7 @@
 use drover_bootstrap::node::Chore;
 use drover_engine::inventory::Guest;
 use drover_engine::orders::Order;
-use drover_plan::{Effect, Goal, Plan, Presence, State, WantedGuest, Written};
+use drover_plan::{Goal, Plan, Presence, State, Written};
 use drover_schema::GuestKind;
 
 use super::changes::Changes;
@@ -13,11 +13,8 @@ use super::{addresses, reading};
 use crate::problem::{Outcome, Problem};
 use crate::value::Value;
 
-/// The engine's warnings that a restart would let it do all that is asked.
-const HELD_UP: [&str; 4] = ["waits-for-restart", "grows-later", "other-storage", "slot-conflict"];
-
 impl Job<'_> {
-    pub(super) fn may_restart(&self) -> bool {
+    fn may_restart(&self) -> bool {
         self.kind == GuestKind::Lxc || self.value.is_on("reboot_after_update")
     }
 
@@ -33,7 +30,7 @@ impl Job<'_> {
                 .then(|| origins.at(name, planned.text(name).to_owned()))
         };
         let mut wanted = self.wanted(Presence::Existing, Some(guest.vmid));
-        wanted.options = changes.written(origins);
+        (wanted.options, wanted.renewed_slots) = (changes.written(origins), changes.displaced.clone());
         if !prior.is_null() {
             (wanted.nodes, wanted.pool) = (Vec::from_iter(changed("node_name")), changed("pool_id"));
         }
@@ -48,17 +45,9 @@ impl Job<'_> {
         let mut goal = Goal::apply();
         goal.force_after = Some(self.shutdown_time());
         (goal.migrate, goal.rotate_secrets) = (true, !prior.is_null() && changes.options.contains_key("cipassword"));
+        goal.restart_for_changes = self.may_restart();
         let plan = self.plan(&wanted, &goal).await?;
-        let is_held_up = plan.diagnostics.iter().any(|it| HELD_UP.contains(&it.code));
-        let waits = plan.guests.iter().flat_map(|it| &it.changes).any(|it| it.effect == Effect::Restart);
-        goal.restart = (is_held_up || waits) && self.may_restart();
-        if goal.restart {
-            return self.plan(&wanted, &goal).await;
-        }
-        let needs_stop = plan.guests.iter().any(|it| it.restarts)
-            || is_held_up && !plan.has_errors()
-            || !changes.displaced.is_empty();
-        if needs_stop && !self.may_restart() && guest.status != "stopped" && self.is_to_run() {
+        if !self.may_restart() && plan.guests.iter().any(|it| it.restarts || it.is_held_up) {
             return Err(needs_a_stop());
         }
         Ok(plan)
@@ -80,16 +69,11 @@ impl Job<'_> {
     /// `prior` is null for a guest that has just been made.
     pub(super) async fn converge(&self, prior: &Value, mut guest: Guest, mut seen: Seen) -> Outcome {
         let changes = |seen: &Seen| Changes::new(&self.schema, seen, prior, self.value, false);
-        let (first, is_running) = (changes(&seen), guest.status != "stopped");
-        let stops = is_running && (!first.displaced.is_empty() || !self.is_to_run() && !prior.is_on("template"));
-        if stops || !first.displaced.is_empty() || !first.by_hand.is_empty() {
+        let first = changes(&seen);
+        if !first.by_hand.is_empty() {
             // Nothing is touched until the rest has passed its checks.
             self.check(&self.plan_changes(prior, &guest, &changes(&seen).possible()).await?)?;
-            if stops {
-                self.shut_down(&guest).await?;
-            }
-            self.vacate(&guest, &first.displaced).await?;
-            self.import_by_hand(&guest, &changes(&seen.clone().without(&first.displaced))).await?;
+            self.import_by_hand(&guest, &first).await?;
             (guest, seen) = self.look_again(guest.vmid).await?;
         }
         let maps = id_maps(self.value);
@@ -107,12 +91,6 @@ impl Job<'_> {
             self.call.say(awaiting_restart(&options));
         }
         Ok(())
-    }
-
-    async fn vacate(&self, guest: &Guest, slots: &[String]) -> Outcome {
-        let mut wanted: WantedGuest = self.wanted(Presence::Existing, Some(guest.vmid));
-        wanted.options.extend(slots.iter().map(|slot| self.origins.option("", slot, Written::Unset)));
-        if slots.is_empty() { Ok(()) } else { self.apply(&self.plan(&wanted, &Goal::apply()).await?).await }
     }
 
     async fn import_by_hand(&self, guest: &Guest, changes: &Changes) -> Outcome {

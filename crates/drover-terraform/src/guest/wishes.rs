@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::reading::is_inherited;
 use super::slots::Slots;
+use super::special::Writer;
 use super::spelling;
-use super::volumes::Writer;
 use crate::problem::Path;
 use crate::schema::{Block, Discovery, Slot};
 use crate::value::Value;

@@ -38,7 +38,10 @@ impl Provider {
             home: self.surroundings.environment.get("HOME").map(Into::into),
         };
         let summary = format!("Could not {chore} over SSH on {node}");
-        door.carry_out(chore).await.map_err(|why| Problem::error(summary, why))
+        let outcome = self.stop.run_until_cancelled(door.carry_out(chore)).await;
+        outcome
+            .unwrap_or_else(|| Err("Interrupted. The node may go on with it.".to_owned()))
+            .map_err(|why| Problem::error(summary, why))
     }
 
     /// That of the interface with the gateway, if there is one.

@@ -69,6 +69,10 @@ impl Resource for Download {
 
     async fn review(&self, call: &Call, prior: &Value, config: &Value, proposal: &mut Proposal) -> Outcome {
         let (planned, memory) = (&mut proposal.planned, call.memory.borrow().clone());
+        let url = planned.text("url");
+        if !url.is_empty() && !url.starts_with("http://") && !url.starts_with("https://") {
+            return Err(Problem::error("Invalid value for `url`", "It must start with http:// or https://.").at("url"));
+        }
         if prior.is_null() {
             let earlier =
                 memory.download.filter(|(url, ..)| url == planned.text("url") && config.get("file_name").is_null());
@@ -92,6 +96,7 @@ impl Resource for Download {
         }
         // Some servers answer no HEAD, and their files can be had all the same.
         let (told, is_named) = (metadata(call, planned).await, !planned.get("file_name").is_unknown());
+        let doubt = told.as_ref().err().cloned();
         let told = if is_named { told.unwrap_or_default() } else { told? };
         let mut file = planned.clone();
         if !is_named {
@@ -114,6 +119,8 @@ impl Resource for Download {
         let path = ["nodes", file.text("node_name"), "storage", file.text("datastore_id"), "download-url"];
         let (request, client) = (Request::new(Method::Post, path).with_all(given), call.client()?);
         if file.is_on("overwrite_unmanaged") && stored::size(call, &file).await?.is_some() {
+            // It cannot be had back, so it goes only for one that is known to be there.
+            doubt.map_or(Ok(()), Err)?;
             stored::remove(call, &file).await?;
         }
         let download = async {

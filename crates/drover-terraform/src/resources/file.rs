@@ -97,6 +97,11 @@ impl Resource for File {
             ));
         }
         identify(call, config.get("content_type").is_null(), planned)?;
+        let path = planned.text("source_file.path");
+        if !path.is_empty() && !is_url(path) && !Path::new(path).is_file() {
+            let detail = "The apply will fail, unless an earlier step of it makes one. A file that this replaces is gone by then.";
+            call.say(Problem::warning("The source is no file", detail).at("source_file.0.path"));
+        }
         if !planned.get("content_type").is_unknown()
             && !THROUGH_THE_API.contains(&planned.text("content_type"))
             && call.provider.engine().is_ok()
@@ -164,6 +169,7 @@ async fn upload(call: &Call<'_>, file: &Value) -> Outcome<Value> {
     let unreadable = |error: io::Error| Problem::error("The source cannot be read", error.to_string()).at(block);
     let (path, _temporary) = local_copy(file, call.provider.settings()?.text("tmp_dir")).await.map_err(unreadable)?;
     let (checksum, metadata) = (file.text("source_file.checksum"), std::fs::metadata(&path).map_err(unreadable)?);
+    metadata.is_file().then_some(()).ok_or_else(|| unreadable(io::Error::other("it is no file")))?;
     if !checksum.is_empty() {
         let digest = sha256(&path).await.map_err(unreadable)?;
         let mismatch = || {

@@ -29,7 +29,7 @@ impl Type {
             (_, Value::Null | Value::Unknown) => value.clone(),
             (Self::Text, _) => value.spelled().into(),
             (Self::Integer | Self::Number, _) => value.spelled().trim().parse::<f64>().ok().into(),
-            (Self::Switch, _) => ["1", "on", "yes", "true"].contains(&value.spelled().to_lowercase().as_str()).into(),
+            (Self::Switch, _) => (drover_plan::internal::boolean(&value.spelled()) == Some(true)).into(),
             (Self::List(item) | Self::Set(item), _) => value.items().iter().map(|it| item.conformed(it)).collect(),
             (Self::Map(item), _) => {
                 Value::Map(value.fields().map(|(name, it)| (name.clone(), item.conformed(it))).collect())

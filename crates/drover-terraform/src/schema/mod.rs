@@ -31,7 +31,6 @@ pub(crate) enum Special {
     Cdrom,
     Firmware,
     CloudInit,
-    Account,
     Smbios,
     Memory,
     RootDisk,
@@ -150,7 +149,11 @@ impl Block {
     }
 
     pub(crate) fn are_alike(&self, stored: &Value, wanted: &Value) -> bool {
-        let attributes = self.identifiers().iter().filter_map(|name| self.attribute(name));
+        self.agree_in(self.identifiers(), stored, wanted)
+    }
+
+    fn agree_in(&self, names: &[&str], stored: &Value, wanted: &Value) -> bool {
+        let attributes = names.iter().filter_map(|name| self.attribute(name));
         attributes.into_iter().all(|it| it.satisfies(stored.get(it.name), wanted.get(it.name)))
     }
 
@@ -161,12 +164,18 @@ impl Block {
         let alike: Vec<_> =
             wanted.iter().map(|entry| take(&|at| stored.get(at).is_some_and(|it| self.are_alike(it, entry)))).collect();
         // One that has only been renamed is still in its place.
-        let may_be_renamed = |entry: &Value| {
-            matches!(self.slot, Slot::Sought(_)) || self.identifiers().iter().any(|name| entry.get(name).is_unknown())
+        let may_be_renamed = |at: usize, entry: &Value| match self.special {
+            _ if self.identifiers().iter().any(|name| entry.get(name).is_unknown()) => true,
+            // A wrong guess would mount one's data in the other's place.
+            Some(Special::Mount) => {
+                stored.len() == wanted.len()
+                    && stored.get(at).is_some_and(|it| self.agree_in(&["volume", "size"], it, entry))
+            }
+            _ => matches!(self.slot, Slot::Sought(_)),
         };
         let entries = alike.into_iter().zip(wanted).enumerate();
         entries
-            .map(|(position, (found, entry))| found.or_else(|| take(&|at| at == position && may_be_renamed(entry))))
+            .map(|(position, (found, entry))| found.or_else(|| take(&|at| at == position && may_be_renamed(at, entry))))
             .collect()
     }
 

@@ -93,9 +93,12 @@ async fn a_changed_file_is_another_image_and_an_existing_guest_needs_none() {
 
 #[tokio::test]
 async fn a_wrong_checksum_fails_only_the_guests_of_that_image_and_stores_nothing() {
-    let (lab, local) = (Lab::new().await, Local::new("mine.qcow2", "abd"));
+    let (lab, local) = (Lab::new().await, Local::new("mine.qcow2", "abc"));
     let wanted = local.fleet(&format!("checksum: '{SHA256_OF_ABC}'"), &format!("a(1..2): {{{VM}}}\nb: {{}}"));
-    let report = lab.run(&lab.plan(&wanted).await).await;
+    let plan = lab.plan(&wanted).await;
+    fs::write(local.path(), "abd").unwrap();
+    assert_eq!(codes(&lab.refusal(&wanted, &Goal::apply()).await), ["invalid-checksum"]);
+    let report = lab.run(&plan).await;
     assert_eq!((outcomes(&report), lab.sent("POST upload")), (vec![Failed, Failed, Created], 1));
     assert!(report.guests[1].error.as_ref().unwrap().message().contains("checksum mismatch"), "{report:#?}");
     assert_eq!((lab.files_named("mine"), lab.vmids().await.len()), (vec![], 1));
@@ -188,4 +191,13 @@ async fn a_run_killed_at_any_write_is_finished_with_one_image() {
             assert_eq!((lab.files_named("mine").len(), lab.vmids().await.len()), (1, 1), "write {write}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_query_with_no_checksum_is_warned_of() {
+    let wanted = crate::lab::fleet_with(
+        "images: {mine: {url: 'https://example.org/a.qcow2?release=12'}}",
+        "a: {image: mine, storage: local-lvm}",
+    );
+    assert_eq!(codes(&Lab::new().await.plan(&wanted).await), ["ignored-query"]);
 }

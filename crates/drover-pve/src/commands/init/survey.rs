@@ -68,7 +68,7 @@ impl Survey {
     /// A new file must not take over the guests of a fleet that is there.
     pub(super) fn unused_fleet_name(&self, stem: &str) -> String {
         let tags = || self.guests.iter().flat_map(|guest| &guest.tags);
-        unused_name(stem, |name| tags().any(|tag| tag.strip_prefix("drover-") == Some(name)))
+        unused_name(stem, |name| tags().any(|tag| *tag == drover_plan::internal::index_tag(name)))
     }
 }
 

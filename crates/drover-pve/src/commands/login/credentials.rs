@@ -4,7 +4,8 @@ use drover_api::{Client, Credentials, ErrorKind};
 use drover_plan::Diagnostic;
 
 use super::Attempt;
-use crate::connection::{self, Node, variable};
+use crate::connection::{self, Node};
+use crate::environment::variable;
 use crate::failure::Failure;
 use crate::target::{Source, Target};
 use crate::{advice, session};

@@ -9,8 +9,9 @@ use drover_api::{Client, Credentials, Endpoint, ErrorKind, Membership, Trust};
 use drover_plan::Diagnostic;
 
 use crate::arguments::Login;
-use crate::connection::{self, Node, invalid, variable};
+use crate::connection::{self, Node};
 use crate::context::Context;
+use crate::environment::{invalid, variable};
 use crate::failure::Failure;
 use crate::saved::{self, Cluster, Saved};
 use crate::view::{self, ClusterRow};

@@ -95,6 +95,8 @@ async fn a_hard_map_needs_leave_and_spares_all_that_the_map_names_or_clones() {
         cloud.write("doubtful", map);
         cloud.refusal("-m doubtful -H kept", &["error"]).await;
     }
+    cloud.write("doubtful", "copy: [{kept: {clone_from: ''}}]");
+    cloud.refusal("-m doubtful -H", &["`clone_from` is empty"]).await;
     cloud.lab.cluster.refuse_next("POST", "/clone", 500, "no such luck", &[]);
     cloud.run("-m map -H").await.exits(1);
     assert_eq!(cloud.lab.names().await, ["kept", "stray"]);

@@ -35,3 +35,11 @@ async fn the_fleet_file_asks_for_the_guests_that_the_map_makes() {
         assert_eq!(facts(&ours), facts(&theirs));
     }
 }
+
+#[tokio::test]
+async fn a_password_of_the_maps_gets_a_variable_of_its_guests() {
+    let cloud = Cloud::new(BUILT_IN, "").await;
+    cloud.write("map", "small: [{a: {password: canary-one}}, {b: {password: canary-two}}]");
+    let file = cloud.lab.run("convert salt -c . -m map --json").await.exits(0).json();
+    assert_eq!(["a", "b"].map(|key| &file["guests"][key]["password"]["from_env"]), ["A_PASSWORD", "B_PASSWORD"]);
+}

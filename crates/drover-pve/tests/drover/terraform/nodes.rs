@@ -52,6 +52,10 @@ async fn a_snippet_keeps_its_name_and_a_changed_host_key_is_refused() {
     );
     sshd.make_key("host");
     assert!(bridge.apply(FILE, &Kept::default(), &snippet("b.yaml")).await.says("another key").state.is_null());
+    let known = bridge.lab.user.path(".ssh/known_hosts");
+    let damaged = format!("{}[127.0.0.1]:{} ssh-rsa AAAAcut\n", fs::read_to_string(&known).unwrap(), sshd.port);
+    fs::write(known, damaged).unwrap();
+    bridge.apply(FILE, &Kept::default(), &snippet("b.yaml")).await.says("known_hosts for 127.0.0.1 cannot be read");
     assert!(!sshd.path("b.yaml").exists() && !sshd.path("x").exists());
 }
 
@@ -131,4 +135,14 @@ async fn without_ssh_the_plan_says_what_needs_it() {
     bridge.plan(FILE, &Kept::default(), &snippet("a.yaml")).await.says("error: This needs SSH");
     let config = json!({"node_name": "pve1", "disk": [{"interface": "scsi0", "file_id": UNKNOWN}]});
     bridge.plan(VM, &Kept::default(), &config).await.says("`import_from`");
+}
+
+#[tokio::test]
+async fn a_source_that_is_no_file_is_told_by_the_plan_and_never_sent() {
+    let bridge = Bridge::new().await;
+    let config = json!({"node_name": "pve1", "datastore_id": "local", "source_file": [{"path": bridge.lab.user.path(""), "file_name": "a.iso"}]});
+    bridge.plan(FILE, &Kept::default(), &config).await.says("The source is no file");
+    bridge.apply(FILE, &Kept::default(), &config).await.says("it is no file");
+    let config = json!({"node_name": "pve1", "datastore_id": "local", "content_type": "iso", "url": "nonsense"});
+    bridge.plan("proxmox_download_file", &Kept::default(), &config).await.says("error: Invalid value for `url`");
 }

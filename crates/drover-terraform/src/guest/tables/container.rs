@@ -3,7 +3,7 @@
 use drover_schema::DiskSize;
 
 use super::{MOST_MEMORY, cloning, ip_config, same_id, same_keys, same_set, same_words};
-use crate::guest::volumes::is_volume_name;
+use crate::guest::special::is_volume_name;
 use crate::schema::Spelling::{Environment, Joined};
 use crate::schema::{Block, Discovery, Slot, Special, integer, list, map, number, root, several, single, switch, text};
 use crate::value::Value;

@@ -115,6 +115,6 @@ fn cloud_init() -> Block {
     single("initialization", own).special(Special::CloudInit).holding([
         single("dns", dns),
         Block { slot: Slot::Position, ..addresses },
-        single("user_account", account).special(Special::Account),
+        single("user_account", account),
     ])
 }

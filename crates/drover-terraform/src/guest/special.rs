@@ -67,7 +67,8 @@ pub(super) fn read(special: Special, block: &Block, seen: &Seen, prior: &Value, 
             ("file_format", format_of(name).into()),
         ],
         Special::Mount => {
-            let size = size.map(|size| size.to_string()).unwrap_or_default();
+            // A path of the node has none, whatever is written.
+            let size = size.map_or_else(|| prior.text("size").to_owned(), |size| size.to_string());
             vec![
                 ("volume", volume.as_str().into()),
                 ("path_in_datastore", volume.as_str().into()),
@@ -79,7 +80,7 @@ pub(super) fn read(special: Special, block: &Block, seen: &Seen, prior: &Value, 
             servers if prior.get("servers").is_zero() => vec![("server", servers.into())],
             servers => vec![("servers", split_list(&servers).collect())],
         },
-        Special::Account | Special::Smbios | Special::Memory => Vec::new(),
+        Special::Smbios | Special::Memory => Vec::new(),
     };
     let size =
         whole_gib.filter(|_| matches!(special, Special::Disk | Special::RootDisk)).map(|size| ("size", size.into()));
@@ -159,7 +160,7 @@ impl Writer<'_> {
                 name.into_iter()
                     .for_each(|name| self.wishes.put("ivshmem.name", Some(name), true, self.path.then("shared")));
             }
-            Special::Account | Special::Smbios | Special::Memory => {}
+            Special::Smbios | Special::Memory => {}
         }
     }
 
@@ -204,10 +205,15 @@ impl Writer<'_> {
     }
 
     fn mount(&mut self, slot: &str) {
-        let volume = self.entry.text("volume");
+        let (volume, size) = (self.entry.text("volume"), self.entry.text("size"));
+        // Beside a `size`, the one in `local-lvm:8` does not count.
+        let volume = if size.is_empty() || is_volume_name(volume) {
+            volume
+        } else {
+            Some(split(volume).0).filter(|it| !it.is_empty()).unwrap_or(volume)
+        };
         let is_storage = !volume.contains([':', '/']);
         self.put(slot, if is_storage { "storage" } else { "volume" }, volume, "volume");
-        let size = self.entry.text("size");
         if is_storage || is_volume_name(volume) {
             self.put(
                 slot,

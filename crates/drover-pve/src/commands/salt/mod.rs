@@ -1,25 +1,20 @@
 //! `salt-cloud`, and `convert salt`.
 
-use std::cell::Cell;
+mod terminal;
+
 use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
 use anstream::ColorChoice;
-use drover_api::{Connection, ErrorKind};
-use drover_bootstrap::{Caller, Pretender};
-use drover_engine::orders::Orders;
-use drover_engine::{Engine, Event, Report, Visitor};
-use drover_fleet::Sources;
-use drover_plan::{Diagnostic, Plan};
-use drover_salt::{Cloud, Command, Host, Inputs, Options, Verdict};
+use drover_bootstrap::Caller;
+use drover_salt::{Command, Host, Options, Verdict};
 
-use crate::arguments::{Convert, Form, Level, SaltCloud};
+use self::terminal::Terminal;
+use crate::arguments::{Convert, Form, SaltCloud};
 use crate::context::Context;
-use crate::failure::{Exit, Failure, Problem};
-use crate::view::{self, Progress};
-use crate::{cluster, connection, session, simulated};
+use crate::failure::{Exit, Failure};
+use crate::{cluster, connection, simulated, view};
 
 pub(super) async fn run(flags: &SaltCloud, context: &Context) -> Result<Exit, Failure> {
     match (flags.no_color, flags.force_color) {
@@ -78,7 +73,9 @@ pub(super) async fn convert(what: Convert, context: &Context) -> Result<Exit, Fa
     let Some(cloud) = terminal.load(config_dir, map).await? else { return Ok(Exit::BadInput) };
     let converted = cloud.convert(&fleet, provider.as_deref());
     terminal.tell(converted.diagnostics);
-    Ok(converted.text.map(|text| context.console.data(&text)).map_or(Exit::BadInput, |()| Exit::Done))
+    let Some((text, json)) = converted.text.zip(converted.json) else { return Ok(Exit::BadInput) };
+    context.console.data(&if context.options.json { view::json(&json)? } else { text });
+    Ok(Exit::Done)
 }
 
 fn open(path: &Path, appends: bool) -> Result<File, Failure> {
@@ -135,120 +132,4 @@ fn options(flags: &SaltCloud, context: &Context) -> Result<Options, Failure> {
         trust: connection::python_trust()?,
         is_simulated: context.options.sim,
     })
-}
-
-struct Terminal<'a> {
-    context: &'a Context,
-    sources: Sources,
-    caller: Caller,
-    level: Level,
-    assumes_yes: bool,
-    /// With `--sim`, the cluster of every provider.
-    simulated: Option<Connection>,
-    has_written: Cell<bool>,
-}
-
-impl<'a> Terminal<'a> {
-    fn new(context: &'a Context, caller: Caller) -> Self {
-        let (sources, assumes_yes, simulated, has_written) = Default::default();
-        Self { context, sources, caller, level: Level::Warning, assumes_yes, simulated, has_written }
-    }
-
-    async fn load(&mut self, folder: Option<PathBuf>, map: Option<PathBuf>) -> Result<Option<Cloud>, Failure> {
-        let inputs = Inputs { folder, map, environment: connection::environment() };
-        let loaded = self.context.blocking(move || drover_salt::load(&inputs)).await?;
-        self.sources = loaded.sources;
-        self.tell(loaded.diagnostics);
-        Ok(loaded.cloud)
-    }
-
-    fn show(&self, problem: &Problem) {
-        if problem.diagnostic.is_error() || self.level >= Level::Warning {
-            self.context.console.say(&view::problem(problem, Some(&self.sources)));
-        }
-    }
-
-    async fn watching(&self, progress: &Progress<'_>, work: impl Future<Output = Report>) -> Report {
-        self.has_written.set(true);
-        if self.level >= Level::Warning { progress.while_drawing(work).await } else { work.await }
-    }
-}
-
-impl Host for Terminal<'_> {
-    fn connect(&self, connection: Connection) -> Result<Engine, Diagnostic> {
-        let client = session::observed(self.simulated.clone().unwrap_or(connection), self.context);
-        client.map(Engine::new).map_err(|failure| failure.problem.diagnostic)
-    }
-
-    fn visitor(&self, uses_agent: bool) -> Arc<dyn Visitor> {
-        let mut caller = self.caller.clone();
-        caller.agent.take_if(|_| !uses_agent);
-        if self.simulated.is_some() { Arc::new(Pretender::default()) } else { Arc::new(caller) }
-    }
-
-    fn tell(&self, problems: Vec<Diagnostic>) {
-        let mut problems = Diagnostic::merged(problems);
-        problems.sort_by_key(|problem| problem.labels.first().map(|label| label.origin));
-        problems.into_iter().for_each(|problem| self.show(&problem.into()));
-    }
-
-    fn blame(&self, provider: &str, error: &drover_api::Error) {
-        let failure = Failure::from(error.clone()).notes([format!("the provider is `{provider}`")]);
-        self.show(&match (error.kind(), error.fingerprint()) {
-            (ErrorKind::Unauthenticated, _) => failure.help("check its user, with the realm, and its password or token"),
-            (_, Some(fingerprint)) => failure.help(format!(
-                "compare it with the one under the node's System > Certificates, and if they match, give the provider\n\
-                 fingerprint: {fingerprint}\nor set REQUESTS_CA_BUNDLE to a copy of the cluster's /etc/pve/pve-root-ca.pem"
-            )),
-            _ => failure,
-        }.problem);
-    }
-
-    fn announce(&self, sentence: &str) {
-        self.context.console.data(sentence);
-    }
-
-    /// As in Salt, the answer may come through a pipe.
-    async fn confirm(&self, lines: &[String]) -> Option<bool> {
-        if self.assumes_yes {
-            return Some(true);
-        }
-        self.context.console.say(&view::listed(lines));
-        let answer = self.context.answer("\nProceed? [N/y] ").await;
-        let unanswered = |()| {
-            self.show(
-                &Failure::bad_input("declined", "no answer; nothing was changed")
-                    .help("-y goes ahead without asking")
-                    .problem,
-            )
-        };
-        answer
-            .inspect_err(|_| {
-                if !self.context.interruption.is_cancelled() {
-                    unanswered(())
-                }
-            })
-            .ok()
-            .map(|answer| answer.trim_start().starts_with(['y', 'Y']))
-    }
-
-    async fn apply(&self, engine: &Engine, plan: &Plan, on_event: &(dyn Fn(&Event) + Sync)) -> Report {
-        let (progress, is_shown) = (Progress::of_plan(plan, &self.context.console), self.level >= Level::Warning);
-        let on_event = |event: Event| {
-            on_event(&event);
-            is_shown.then(|| progress.show(&event));
-        };
-        let report = self.watching(&progress, engine.apply(plan, &self.context.interruption, &on_event)).await;
-        view::problems_of_run(plan, &report).iter().for_each(|problem| self.show(problem));
-        report
-    }
-
-    async fn carry_out(&self, engine: &Engine, orders: &Orders) -> Report {
-        let keys = orders.entries.iter().map(|entry| entry.key.as_str()).collect();
-        let (progress, is_shown) = (Progress::new(keys, &self.context.console), self.level >= Level::Warning);
-        let on_event = |event: Event| _ = is_shown.then(|| progress.show(&event));
-        let report = self.watching(&progress, engine.carry_out(orders, &self.context.interruption, &on_event)).await;
-        view::problems_of_report(&report).iter().for_each(|problem| self.show(problem));
-        report
-    }
 }
