@@ -128,7 +128,7 @@ impl<'a> Worker<'a> {
             Ok(warnings) => {
                 self.attempt.succeeded(step);
                 self.patience.reset();
-                self.report(|report| report.exists = Some(!destroys));
+                self.report(|report| (report.exists, report.is_touched) = (Some(!destroys), true));
                 self.journal.finish(warnings);
                 if destroys { Ok(Sight::Nothing) } else { self.look().await }
             }

@@ -119,6 +119,9 @@ pub struct GuestReport {
     /// The sort of that step.
     #[serde(skip)]
     pub activity: Option<Activity>,
+    /// Whether any step has succeeded, however the run ended.
+    #[serde(skip)]
+    pub is_touched: bool,
     /// Why it is not as planned, when the reason is drover's own.
     pub reason: Option<String>,
     /// Proxmox's refusal, or the failure to reach it.
@@ -168,6 +171,7 @@ impl GuestReport {
             exists,
             step,
             activity: None,
+            is_touched: false,
             reason,
             error,
             warnings,

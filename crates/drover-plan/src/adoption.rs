@@ -33,7 +33,8 @@ pub(crate) fn adopt(context: &Context, guest: &WantedGuest, namesakes: &[&Listed
     let problem = too_long(&longest.below(&Mark::notes(config.description())), guest.key.origin);
     draft.problems.extend(problem.map(|problem| problem.help("shorten its notes in Proxmox")));
     let remark = config.name().map_or("it has no name".to_owned(), |name| format!("it is called {name}"));
-    draft.plan.changes.push(Change::new("key", None, Some(key), Effect::Live).remarking(remark));
+    let change = Change::new("key", None, Some(key), Effect::Live);
+    draft.plan.changes.push(if config.name() == Some(key) { change } else { change.remarking(remark) });
     draft.assign(&Mark { born: String::new(), ..longest }, place, Work::Adopt { digest: config.digest() });
     draft
 }

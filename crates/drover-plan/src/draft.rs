@@ -52,12 +52,23 @@ pub(crate) struct Draft {
     pub(crate) claims: Vec<Claim>,
     /// The guests that it concerns whose rights come through a pool.
     pub(crate) pooled: Vec<(u32, String)>,
+    /// The guest that it would destroy, but for a mistake in what is written.
+    pub(crate) spares: Option<u32>,
 }
 
 impl Draft {
     pub(crate) fn new(key: &str, action: Action) -> Self {
         let (problems, needs, foreseen, claims, pooled) = Default::default();
-        Self { plan: GuestPlan::new(key, action), problems, needs, foreseen, origin: Origin::NONE, claims, pooled }
+        Self {
+            plan: GuestPlan::new(key, action),
+            problems,
+            needs,
+            foreseen,
+            origin: Origin::NONE,
+            claims,
+            pooled,
+            spares: None,
+        }
     }
 
     pub(crate) fn blocked(key: &str, reason: String) -> Self {

@@ -50,8 +50,12 @@ fn soften_shortfalls(drafts: &mut [Draft]) {
 /// Proxmox keeps a template for as long as a linked clone names its disk.
 fn refuse_bases_in_use(view: &View, drafts: &mut [Draft]) {
     let is_doomed = |draft: &Draft| draft.plan.action == Action::Destroy;
-    let doomed: HashSet<u32> =
-        drafts.iter().filter(|draft| is_doomed(draft)).filter_map(|draft| draft.plan.vmid).collect();
+    let doomed: HashSet<u32> = drafts
+        .iter()
+        .filter(|draft| is_doomed(draft))
+        .filter_map(|draft| draft.plan.vmid)
+        .chain(drafts.iter().filter_map(|draft| draft.spares))
+        .collect();
     let survivor = |vmid: u32| {
         let place = &view.snapshot.guests.get(&vmid)?.place;
         let config = view.config(place).known().filter(|config| config.is_on("template"))?;

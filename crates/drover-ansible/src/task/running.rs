@@ -89,7 +89,7 @@ impl Task<'_> {
         let report = report.guests.into_iter().next().ok_or_else(|| Refusal("nothing was done".to_owned()))?;
         let is_begun = plan.is_some_and(|plan| plan.action == Action::Create) && report.exists != Some(false);
         self.outcome.borrow_mut().is_changed |=
-            is_begun || report.outcome.is_success() && report.outcome != Outcome::Unchanged;
+            is_begun || report.is_touched || report.outcome.is_success() && report.outcome != Outcome::Unchanged;
         report.warnings.iter().for_each(|warning| self.warn(warning.clone()));
         report.vmid.into_iter().for_each(|vmid| self.set("vmid", vmid));
         report.error.iter().filter_map(|error| error.task()).for_each(|task| self.set("taskid", task.to_string()));

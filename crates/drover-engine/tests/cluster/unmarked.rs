@@ -151,13 +151,37 @@ async fn a_renewed_slot_keeps_its_old_disk_and_its_place_in_the_boot_order() {
 }
 
 #[tokio::test]
-async fn a_guest_is_started_again_if_its_renewed_slot_cannot_be_filled() {
+async fn after_a_failure_a_guest_is_started_again_unless_its_renewed_slot_is_empty() {
+    for (failing_writes, runs) in [("delete", true), ("scsi0", false)] {
+        let lab = Lab::new().await;
+        let (wanted, goal) = renewing(&lab, "scsi0", "local-lvm:2").await;
+        let plan = lab.plan_for(&wanted, &goal).await;
+        match failing_writes {
+            "delete" => lab.sim.refuse_next("PUT", "/100/config", 500, "not today", &[]),
+            _ => lab.sim.after_next("PUT", "/100/config", async |sim| sim.fail_next_task("qmconfig", "no room")),
+        }
+        let report = lab.run(&plan).await;
+        assert_eq!((outcomes(&report), report.guests[0].is_touched), (vec![Failed], true));
+        assert_eq!((lab.config(100).await.contains_key("scsi0"), lab.is_running(100).await), (runs, runs));
+    }
+}
+
+#[tokio::test]
+async fn no_slot_is_emptied_for_a_volume_that_does_not_exist() {
     let lab = Lab::new().await;
-    let (wanted, goal) = renewing(&lab, "scsi0", "local-lvm:2").await;
-    let plan = lab.plan_for(&wanted, &goal).await;
-    lab.sim.after_next("POST", "/status/shutdown", async |sim| sim.fail_next_task("qmconfig", "no room"));
-    assert_eq!(outcomes(&lab.run(&plan).await), [Failed]);
-    assert!(lab.is_running(100).await);
+    let (wanted, goal) = renewing(&lab, "scsi0", "local-lvm:vm-100-disk-00").await;
+    assert_eq!(codes(&lab.refusal(&wanted, &goal).await), ["unknown-file"]);
+}
+
+#[tokio::test]
+async fn a_slot_is_renewed_on_the_way_to_another_node_and_storage() {
+    let lab = Lab::new().await;
+    let (mut wanted, mut goal) = renewing(&lab, "efidisk0", "shared:1,efitype=4m").await;
+    lab.apply(&fleet("a: {vmid: 100, state: stopped, efidisk0: 'local-lvm:1,efitype=2m'}")).await;
+    wanted.guests[0].options.extend(["scsi0", "scsi1"].map(|slot| WrittenOption::text(slot, "shared:1")));
+    (wanted.guests[0].nodes, goal.migrate) = (vec![plain("pve2".to_owned())], true);
+    assert_eq!(outcomes(&lab.run(&lab.plan_for(&wanted, &goal).await).await), [Updated]);
+    assert!(lab.config(100).await["efidisk0"].contains("efitype=4m"));
 }
 
 #[tokio::test]

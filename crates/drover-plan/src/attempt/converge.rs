@@ -105,7 +105,9 @@ impl Turn<'_> {
         let is_down = !self.progress.is_running && !self.progress.lacks(&Milestone::Stopped);
         let has_tried = self.progress.underway.contains(&Milestone::Started);
         let is_owed = self.mark.owes(RESTART) && work.power.wanted != Some(false);
-        (is_down && is_owed && !has_tried && !self.is_between_disks(work)).then_some(Step::Start)
+        let lacks_disk =
+            self.is_between_disks(work) || work.target.displaced.keys().any(|slot| self.config.get(slot).is_none());
+        (is_down && is_owed && !has_tried && !lacks_disk).then_some(Step::Start)
     }
 
     fn start(self, work: &Convergence) -> Option<Decision> {

@@ -10,9 +10,10 @@ use crate::images::insert_isos;
 use crate::job::{Convergence, Journey};
 use crate::seed::Seed;
 use crate::snapshot::View;
+use crate::storage::disk_content;
 use crate::supplies::enter_edit;
 use crate::target::{Leave, Target};
-use crate::volume::{ROUNDING, rewritten, storage_of};
+use crate::volume::{ROUNDING, owner, rewritten, storage_of};
 use crate::{Change, Diagnostic, Effect};
 
 /// `renewed` is the config once a rebuild has replaced the boot disk. Gives the way to the config that results.
@@ -54,6 +55,7 @@ pub(super) fn compare(
             .pending
             .retain(|it| !edit.writes.contains_key(&it.option) && !edit.detaches.contains_key(&it.option));
         enter_edit(view, target, &config, &mut edit, draft);
+        draft.problems.extend(missing_successors(view, found, target));
         mind_snapshots(view, found, &edit, work, draft);
     }
     let waits = !draft.plan.pending.is_empty()
@@ -92,6 +94,9 @@ fn edit_of(view: &View, target: &mut Target, config: &Config, stage: Stage) -> E
 fn foresee_arrival(journey: &Journey, target: &mut Target, config: &mut Config, draft: &mut Draft) {
     let kind = target.settings.kind;
     for (slot, volume) in config.clone().volumes(kind) {
+        if target.displaced.contains_key(slot) {
+            continue;
+        }
         let text = config.get(slot).unwrap_or_default().to_owned();
         if let Some(other) =
             volume.storage.as_ref().and_then(|id| journey.storages.get(id)).filter(|_| volume.is_disk())
@@ -108,6 +113,23 @@ fn foresee_arrival(journey: &Journey, target: &mut Target, config: &mut Config, 
             emptied.into_iter().for_each(|text| config.set(slot, &text));
         }
     }
+}
+
+/// The errors for volumes of the guest's own that are to take another's place, and do not exist.
+fn missing_successors(view: &View, found: &Found, target: &Target) -> Vec<Diagnostic> {
+    let place = &found.listed.place;
+    let missing = |slot: &String| {
+        let setting = target.settings.get(slot)?;
+        let name = setting.volume().disk_name().filter(|name| owner(name) == Some(place.vmid))?.to_owned();
+        view.volumes(&place.node, storage_of(&name)?, disk_content(place.kind))
+            .known()
+            .filter(|all| !all.is_empty() && !all.contains(&name))?;
+        Some(
+            Diagnostic::error("unknown-file", format!("`{name}` was not found on {}", place.node))
+                .at(setting.origin, "no volume has this name"),
+        )
+    };
+    target.displaced.keys().filter_map(missing).collect()
 }
 
 /// Proxmox frees no volume that a snapshot needs.

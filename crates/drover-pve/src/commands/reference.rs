@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use drover_fleet::internal::FILE_KEYS;
 use drover_plan::internal::GUEST_KEYS;
+use drover_plan::nearest;
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -18,8 +19,12 @@ pub(super) fn explain(option: &str, context: &Context) -> Result<(), Failure> {
         }
     }
     let unknown = |problem: Box<drover_plan::Diagnostic>| {
-        Failure::bad_input(problem.code, problem.summary)
-            .help(problem.help.unwrap_or("it explains the keys and options of a fleet file".to_owned()))
+        Failure::bad_input(problem.code, problem.summary).help(
+            problem
+                .help
+                .or(nearest(name, FILE_KEYS.iter().map(|key| key.name)).map(|key| format!("did you mean `{key}`?")))
+                .unwrap_or("it explains the keys and options of a fleet file".to_owned()),
+        )
     };
     context.print(drover_plan::explain(option).map_err(unknown)?.as_slice(), view::explanations)
 }

@@ -58,8 +58,9 @@ pub(crate) fn cluster_table(rows: &[ClusterRow]) -> String {
 pub(crate) fn certificate(endpoint: &Endpoint, fingerprint: &Fingerprint) -> String {
     format!(
         "The certificate of {} has this SHA-256 fingerprint:\n\n    {}\n\n\
-         Compare it with the one that `pvenode cert info` shows on the node, or its System > Certificates page:\n\
-         that of pveproxy-ssl.pem if there is one, else of pve-ssl.pem.",
+         Compare it with the one that `pvenode cert info` shows on the node, or its\n\
+         System > Certificates page: that of pveproxy-ssl.pem if there is one, else of\n\
+         pve-ssl.pem.",
         escaped(&endpoint.to_string()),
         painted(BOLD, &fingerprint.to_string())
     )

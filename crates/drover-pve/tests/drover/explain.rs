@@ -32,6 +32,7 @@ async fn an_option_is_explained_for_each_type_that_has_it() {
     );
     assert!(user.run("explain swap").await.exits(0).stdout.contains("such as 2G"));
     user.run("explain net0.nope").await.refuses(2, "unknown property");
+    user.run("explain flet").await.refuses(2, "did you mean `fleet`");
     user.run("explain meta").await.refuses(2, "Proxmox's own");
     user.run("explain memroy").await.refuses(2, "did you mean `memory`");
     assert!(user.run("explain wait").await.exits(0).stdout.contains("key of a guest"));

@@ -194,3 +194,14 @@ async fn c23_two_guests_with_one_name_are_both_listed_and_only_an_id_picks_one()
     assert!(lab.writes().iter().all(|write| write.path.contains("/113/")));
     assert_eq!(lab.by_hand("GET", "/nodes/pve1/qemu/113/config", &[]).await["cores"], 2);
 }
+
+#[tokio::test]
+async fn a_clone_with_a_mistake_still_counts_as_going() {
+    let file = |more: &str, rest: &str| {
+        format!("fleet: lab\nguests:\n  t: {{clone: debian-13, template: true{more}}}\n  c: {{clone: t{more}{rest}}}")
+    };
+    let lab = Lab::applied(&file("", "")).await;
+    lab.user.write_fleet(&file(", state: absent", ", memory: '{{ nope }}'"));
+    let told = lab.run("plan --json").await.exits(2).json();
+    assert_eq!(crate::support::columns(&told["diagnostics"], &["code"]), ["undefined-variable"]);
+}

@@ -48,8 +48,10 @@ async fn login_init_and_apply_are_all_that_a_newcomer_types() {
     Next: `drover plan` shows what it would create, and `drover apply` creates it.
     --- stderr
     --- fleet.yaml
-    # `drover plan` shows what would change, `drover apply` does it, and `drover destroy` removes the guests.
-    # Options have Proxmox's own names. `drover images` and `drover nodes` list what else the cluster offers.
+    # `drover plan` shows what would change, `drover apply` does it, and
+    # `drover destroy` removes the guests.
+    # Options have Proxmox's own names. `drover explain OPTION` tells of one.
+    # `drover images` and `drover nodes` list what else the cluster offers.
     fleet: lab # drover knows its own guests by this name
     cluster: simulated # as `drover login` saved it; any other is refused
 

@@ -91,8 +91,9 @@ async fn it_asks_for_each_thing_in_turn_and_saves_a_token_that_works() {
 
         [SHA-256]
 
-    Compare it with the one that `pvenode cert info` shows on the node, or its System > Certificates page:
-    that of pveproxy-ssl.pem if there is one, else of pve-ssl.pem.
+    Compare it with the one that `pvenode cert info` shows on the node, or its
+    System > Certificates page: that of pveproxy-ssl.pem if there is one, else of
+    pve-ssl.pem.
 
     Is it the same? [y/N] y
     User, or the id of an API token [root@pam]: careful@pve

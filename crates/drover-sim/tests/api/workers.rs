@@ -8,14 +8,20 @@ use tokio::time::{Instant, sleep};
 use crate::direct::*;
 use crate::support::*;
 
-#[tokio::test(start_paused = true)]
-async fn three_blocked_handlers_stall_only_their_nodes_privileged_calls() {
-    let cluster = paced();
-    let client = Direct::admin(&cluster);
+/// VM 100, whose start holds its lock until the task is let go.
+async fn starting(cluster: &Cluster) -> (Direct, drover_sim::HeldTask) {
+    let client = Direct::admin(cluster);
     ok!(cluster, "POST {QEMU} vmid=100");
     let held = cluster.0.hold_next_task("qmstart");
     ok!(client, "POST {VM}/status/start");
     held.reached().await;
+    (client, held)
+}
+
+#[tokio::test(start_paused = true)]
+async fn three_blocked_handlers_stall_only_their_nodes_privileged_calls() {
+    let cluster = paced();
+    let (client, _held) = starting(&cluster).await;
 
     // Each waits ten seconds for the guest's flock.
     let block = || client.spawn(format!("PUT {VM}/config cores=2"));
@@ -36,11 +42,7 @@ async fn three_blocked_handlers_stall_only_their_nodes_privileged_calls() {
 #[tokio::test(start_paused = true)]
 async fn a_request_that_times_out_in_the_queue_still_runs() {
     let cluster = paced();
-    let client = Direct::admin(&cluster);
-    ok!(cluster, "POST {QEMU} vmid=100");
-    let held = cluster.0.hold_next_task("qmstart");
-    ok!(client, "POST {VM}/status/start");
-    held.reached().await;
+    let (client, _held) = starting(&cluster).await;
     let _blocked: Vec<_> = (0..12).map(|_| client.spawn(format!("PUT {VM}/config cores=2"))).collect();
     sleep(Duration::from_millis(1)).await;
 

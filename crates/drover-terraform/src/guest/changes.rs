@@ -99,6 +99,11 @@ impl Changes {
         Self::new(schema, seen, &NULL, planned, is_source)
     }
 
+    /// The slots that must be emptied before a disk can be imported into them by hand.
+    pub(super) fn in_the_way(&self) -> Vec<&String> {
+        self.by_hand.iter().map(|(slot, _)| slot).filter(|slot| self.displaced.contains(slot)).collect()
+    }
+
     /// Leaves out what cannot be asked for yet.
     pub(super) fn possible(self) -> Self {
         let later: Vec<String> = self.by_hand.iter().map(|(slot, _)| slot).chain(&self.doubtful).cloned().collect();

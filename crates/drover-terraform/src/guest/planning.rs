@@ -223,10 +223,13 @@ impl Job<'_> {
             ));
         }
         let (is_doubtful, remaps) = (!changes.doubtful.is_empty(), prior.get("idmap") != self.value.get("idmap"));
+        let (runs, makes_way) = (guest.status != "stopped" && self.is_to_run(), !changes.in_the_way().is_empty());
+        if runs && makes_way && !self.may_restart() {
+            return Err(update::needs_a_stop());
+        }
         let plan = self.plan_changes(prior, guest, &changes.possible()).await?;
         self.forewarn(&plan, is_doubtful);
-        let restarts =
-            guest.status != "stopped" && self.is_to_run() && (remaps || plan.guests.iter().any(|it| it.restarts));
+        let restarts = runs && (remaps || makes_way || plan.guests.iter().any(|it| it.restarts));
         let mut cold: Vec<&str> = plan
             .guests
             .iter()

@@ -14,7 +14,7 @@ use crate::problem::{Outcome, Problem};
 use crate::value::Value;
 
 impl Job<'_> {
-    fn may_restart(&self) -> bool {
+    pub(super) fn may_restart(&self) -> bool {
         self.kind == GuestKind::Lxc || self.value.is_on("reboot_after_update")
     }
 
@@ -73,6 +73,7 @@ impl Job<'_> {
         if !first.by_hand.is_empty() {
             // Nothing is touched until the rest has passed its checks.
             self.check(&self.plan_changes(prior, &guest, &changes(&seen).possible()).await?)?;
+            self.make_way(&guest, &first.in_the_way()).await?;
             self.import_by_hand(&guest, &first).await?;
             (guest, seen) = self.look_again(guest.vmid).await?;
         }
@@ -84,13 +85,24 @@ impl Job<'_> {
         let plan = self.plan_changes(prior, &guest, &changes(&seen)).await?;
         let report = self.attempt(&plan).await?;
         self.judge(plan.guests.first(), &report)?;
-        if remaps && guest.status != "stopped" && plan.guests.iter().all(|it| !it.restarts) {
+        if remaps && guest.status != "stopped" && self.is_to_run() && plan.guests.iter().all(|it| !it.restarts) {
             self.order(&guest, Order::Reboot).await?;
         } else if !report.pending.is_empty() {
             let options: Vec<&str> = report.pending.iter().map(|it| it.option.as_str()).collect();
             self.call.say(awaiting_restart(&options));
         }
         Ok(())
+    }
+
+    /// The engine leaves the guest stopped, and starts it in its next run.
+    async fn make_way(&self, guest: &Guest, slots: &[&String]) -> Outcome {
+        if slots.is_empty() {
+            return Ok(());
+        }
+        let (mut wanted, mut goal) = (self.wanted(Presence::Existing, Some(guest.vmid)), Goal::apply());
+        wanted.options.extend(slots.iter().map(|slot| self.origins.option("disk", slot, Written::Unset)));
+        (wanted.state, goal.force_after) = (Some(self.origins.at("disk", State::Stopped)), Some(self.shutdown_time()));
+        self.apply(&self.plan(&wanted, &goal).await?).await
     }
 
     async fn import_by_hand(&self, guest: &Guest, changes: &Changes) -> Outcome {
@@ -141,7 +153,7 @@ fn id_maps(guest: &Value) -> Vec<String> {
     guest.get("idmap").items().iter().map(line).collect()
 }
 
-fn needs_a_stop() -> Problem {
+pub(super) fn needs_a_stop() -> Problem {
     Problem::error("This change needs the VM to be stopped", "Set `reboot_after_update`, or `started = false`.")
         .at("reboot_after_update")
 }

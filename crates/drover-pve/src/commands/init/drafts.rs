@@ -104,8 +104,10 @@ fn key_line(option: &str, survey: &Survey) -> String {
 
 pub(super) fn fleet_file(fleet: &str, cluster: Option<&str>, guests: &[Draft]) -> String {
     let mut text = format!(
-        "# `drover plan` shows what would change, `drover apply` does it, and `drover destroy` removes the guests.\n\
-         # Options have Proxmox's own names. `drover images` and `drover nodes` list what else the cluster offers.\n\
+        "# `drover plan` shows what would change, `drover apply` does it, and\n\
+         # `drover destroy` removes the guests.\n\
+         # Options have Proxmox's own names. `drover explain OPTION` tells of one.\n\
+         # `drover images` and `drover nodes` list what else the cluster offers.\n\
          fleet: {fleet} # drover knows its own guests by this name\n"
     );
     if let Some(cluster) = cluster {

@@ -146,3 +146,19 @@ async fn a_source_that_is_no_file_is_told_by_the_plan_and_never_sent() {
     let config = json!({"node_name": "pve1", "datastore_id": "local", "content_type": "iso", "url": "nonsense"});
     bridge.plan("proxmox_download_file", &Kept::default(), &config).await.says("error: Invalid value for `url`");
 }
+
+#[tokio::test]
+#[ignore = "needs OpenSSH, which conformance/run installs"]
+async fn a_drive_makes_way_for_a_file_id_only_with_leave_to_stop() {
+    let (sshd, bridge) = node(json!({})).await;
+    sshd.install("qm", "#!/bin/sh\nexit 1\n");
+    let vm = |block: &str, file: &str| json!({"name": "web", "node_name": "pve1", block: [{"interface": "sata1", "file_id": file}]});
+    let made = bridge.apply(VM, &Kept::default(), &vm("cdrom", "none")).await.without_errors();
+    let mut config = vm("disk", "local:iso/a.img");
+    config["reboot_after_update"] = false.into();
+    bridge.plan(VM, &made, &config).await.says("needs the VM to be stopped");
+    config["reboot_after_update"] = true.into();
+    bridge.plan(VM, &made, &config).await.says("is restarted");
+    bridge.apply(VM, &made, &config).await.says("Could not import");
+    assert!(bridge.lab.config("web").await["sata1"].is_null());
+}
