@@ -4,6 +4,7 @@ Guests have made-up addresses, and Salt can probe a cloud's metadata service. An
 and written down, because a peer may swallow the error.
 """
 
+import gc
 import os
 import sys
 from typing import Any
@@ -29,3 +30,5 @@ def guard(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 sys.addaudithook(guard)
+# A peer is short-lived, and would spend a tenth of its time looking for garbage.
+gc.set_threshold(200_000)

@@ -17,12 +17,17 @@ pub(super) struct Identity {
     pub(super) ca_pem: String,
 }
 
+/// Every refusal ends its connection, so handshakes are many, and those with rcgen's default curve cost several times more.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
 pub(super) fn issue(address: IpAddr) -> Result<Identity, Box<dyn std::error::Error + Send + Sync>> {
     let mut authority = CertificateParams::default();
     authority.distinguished_name.push(DnType::CommonName, "Simulated Proxmox VE cluster CA");
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
 
     let mut names = vec!["localhost".to_owned(), address.to_string()];
     names.extend(["127.0.0.1", "::1"].map(str::to_owned).into_iter().filter(|name| *name != address.to_string()));
@@ -30,7 +35,7 @@ pub(super) fn issue(address: IpAddr) -> Result<Identity, Box<dyn std::error::Err
     server.distinguished_name.push(DnType::CommonName, "Simulated Proxmox VE node");
     server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     server.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let certificate = server.signed_by(&key, &authority)?;
 
     // No ALPN: HTTP/2 has no reason phrase to carry Proxmox's errors.
