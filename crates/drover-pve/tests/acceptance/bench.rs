@@ -43,7 +43,7 @@ impl Bench<'_> {
 
     /// The guests in the pool or in the range.
     pub(crate) fn guests(&self) -> Checked<Vec<Value>> {
-        let all = self.drover.run(&["list"]).exits(0)?.json;
+        let all = self.drover.run(&["list", "--live"]).exits(0)?.json;
         Ok(items(&all).filter(|it| it["pool"] == *self.site.pool || self.site.has_vmid(&it["vmid"])).cloned().collect())
     }
 
