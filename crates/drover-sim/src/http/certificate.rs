@@ -17,7 +17,7 @@ pub(super) struct Identity {
     pub(super) ca_pem: String,
 }
 
-/// Every refusal ends its connection, so handshakes are many, and those with rcgen's default curve cost several times more.
+/// Every refusal ends its connection, so handshakes are many, and those on rcgen's default curve cost more.
 fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }

@@ -70,7 +70,7 @@ impl Resource for Download {
     async fn review(&self, call: &Call, prior: &Value, config: &Value, proposal: &mut Proposal) -> Outcome {
         let (planned, memory) = (&mut proposal.planned, call.memory.borrow().clone());
         let url = planned.text("url");
-        if !url.is_empty() && !url.starts_with("http://") && !url.starts_with("https://") {
+        if !url.is_empty() && !stored::is_url(url) {
             return Err(Problem::error("Invalid value for `url`", "It must start with http:// or https://.").at("url"));
         }
         if prior.is_null() {

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use tokio::io::AsyncReadExt;
 
-use super::stored;
+use super::stored::{self, is_url};
 use crate::call::{Call, Resource};
 use crate::problem::{Outcome, Problem};
 use crate::schema::{Block, Proposal, integer, root, single, switch, text};
@@ -130,10 +130,6 @@ impl Resource for File {
     async fn remove(&self, call: &Call, state: &Value) -> Outcome {
         stored::remove(call, state).await
     }
-}
-
-fn is_url(path: &str) -> bool {
-    path.starts_with("http://") || path.starts_with("https://")
 }
 
 fn identify(call: &Call, infers_content: bool, file: &mut Value) -> Outcome {

@@ -61,3 +61,7 @@ pub(super) fn name(call: &Call, file: &mut Value) -> Outcome {
 pub(super) async fn remove(call: &Call<'_>, file: &Value) -> Outcome {
     Ok(call.client()?.delete_volume(file.text("node_name"), file.text("id")).await?)
 }
+
+pub(super) fn is_url(text: &str) -> bool {
+    text.starts_with("http://") || text.starts_with("https://")
+}
